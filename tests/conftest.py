@@ -1,0 +1,38 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from triage.runners.reference import Reference
+from triage.runners.tensorrt import TensorRT
+from triage.settings import Settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=20, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="session")
+def tensorrt():
+    runner = TensorRT(Settings())
+    yield runner
+    runner.close()
+
+
+@pytest.fixture(scope="session")
+def reference():
+    runner = Reference()
+    yield runner
+    runner.close()
+
+
+@pytest.fixture(autouse=True)
+def skip_without_gpu(request):
+    if request.node.get_closest_marker("gpu"):
+        problem = request.getfixturevalue("tensorrt").installation.cannot_run
+        if problem:
+            pytest.skip(f"needs a GPU that runs engines: {problem}")

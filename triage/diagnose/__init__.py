@@ -1,0 +1,1 @@
+"""Log to evidence; evidence, graph and catalog to findings."""

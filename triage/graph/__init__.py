@@ -1,0 +1,1 @@
+"""Loading, saving, describing and cutting models, on onnx-ir."""

@@ -1,0 +1,54 @@
+"""Copying a model, and the small edits that cutting and rewriting share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import onnx_ir as ir
+from onnx_ir.passes.common import ShapeInferencePass
+
+from triage.graph.load import attach_weights, weights_folder
+from triage.graph.walk import needs, subgraphs
+
+
+def clone(model: ir.Model) -> ir.Model:
+    """A copy that shares its weights with the original."""
+    try:
+        return model.clone()
+    except RuntimeError:
+        # onnx-ir cannot clone an invalid graph (a missing tensor, nodes out of order), but it can read one.
+        copy = ir.from_proto(ir.to_proto(model))
+        attach_weights(copy, weights_folder(model) or "")
+        return copy
+
+
+def infer_shapes(model: ir.Model) -> None:
+    """Adds the types and shapes that ONNX can infer. What it cannot infer stays as it was."""
+    ShapeInferencePass(check_type=False, strict_mode=False, data_prop=True)(model)
+
+
+def remove_nodes(nodes: Iterable[ir.Node]) -> None:
+    """Removes the nodes that nothing reads, and then whatever only they needed."""
+    pending = list(nodes)
+    while pending:
+        node = pending.pop()
+        if node.graph is None or any(value.uses() or value.is_graph_output() for value in node.outputs):
+            continue
+        needed = list(needs(node))
+        _detach_bodies(node)
+        node.graph.remove(node, safe=True)
+        for value in needed:
+            if (producer := value.producer()) is not None:
+                pending.append(producer)
+            elif value.is_initializer() and value.graph is not None and not (value.uses() or value.is_graph_output()):
+                if value.is_graph_input():
+                    value.graph.inputs.remove(value)
+                del value.graph.initializers[value.name or ""]
+
+
+def _detach_bodies(node: ir.Node) -> None:
+    for _, body in subgraphs(node):
+        for inner in body:
+            _detach_bodies(inner)
+            for index in range(len(inner.inputs)):
+                inner.replace_input_with(index, None)

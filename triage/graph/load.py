@@ -1,0 +1,154 @@
+"""Reading a model, and naming the cause when a file is not one."""
+
+from __future__ import annotations
+
+import logging
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import onnx
+import onnx_ir as ir
+import webencodings
+from google.protobuf.message import DecodeError
+
+from triage.errors import TriageError, UnreadableModel
+from triage.graph.walk import all_nodes, needs, node_name, scoped_graphs
+
+MAX_NESTING = 24
+
+# onnx-ir logs what is wrong with an invalid model; findings say it instead.
+logging.getLogger("onnx_ir").setLevel(logging.CRITICAL)
+
+
+def load_model(path: Path) -> ir.Model:
+    """The model, with its external weights left on disk."""
+    try:
+        proto = _read(path)
+    except OSError as error:
+        raise TriageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    _refuse_deep_nesting(proto.graph, path)
+    try:
+        model = ir.from_proto(proto)
+    except (ir.serde.SerdeError, ValueError) as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        raise UnreadableModel(f"{path.name} is not valid ONNX: {str(cause)[:300]} Export it again.") from error
+    if not model.graph.outputs:
+        raise UnreadableModel(
+            f"{path.name} has no outputs, so it computes nothing. Mark its outputs and save it again."
+        )
+    attach_weights(model, path.absolute().parent)
+    for tensor in external_tensors(model):
+        _check_external(tensor, path)
+    _refuse_cycles(model, path)
+    return model
+
+
+def external_tensors(model: ir.Model) -> Iterator[ir.ExternalTensor]:
+    weights = [value.const_value for _, graph in scoped_graphs(model) for value in graph.initializers.values()]
+    held = [attr.value for node in all_nodes(model) for attr in node.attributes.values()]
+    return (tensor for tensor in (*weights, *held) if isinstance(tensor, ir.ExternalTensor))
+
+
+def attach_weights(model: ir.Model, folder: Path | str) -> None:
+    for tensor in external_tensors(model):
+        tensor.base_dir = folder
+
+
+def weights_folder(model: ir.Model) -> Path | None:
+    return next((Path(tensor.base_dir) for tensor in external_tensors(model)), None)
+
+
+def _read(path: Path) -> onnx.ModelProto:
+    with path.open("rb") as file:
+        head = file.read(256)
+    if problem := _other_format(head):
+        raise UnreadableModel(f"{path.name} {problem}")
+    if path.suffix.lower() == ".onnxtxt":
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return onnx.parser.parse_model(webencodings.decode(path.read_bytes(), "utf-8")[0])
+        except onnx.parser.ParseError as error:
+            said = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+            raise UnreadableModel(f"{path.name} is not valid ONNX text: {' '.join(said.split())[:300]}") from error
+    if path.stat().st_size >= 2**31:
+        raise UnreadableModel(f"{path.name} is over protobuf's limit of 2 GiB. Export it with external data.")
+    try:
+        proto = onnx.load(path, format="protobuf", load_external_data=False)
+    except DecodeError as error:
+        raise UnreadableModel(f"{path.name} is truncated, or is not ONNX. Copy or export it again.") from error
+    if not proto.HasField("graph") or (proto.ir_version >= 3 and not proto.opset_import):
+        raise UnreadableModel(f"{path.name} has no graph or no opset: it is truncated, or not ONNX. Export it again.")
+    return proto
+
+
+def _other_format(head: bytes) -> str | None:
+    export = "Export the model with torch.onnx.export, and check the .onnx file."
+    if not head:
+        return "is empty. Export or copy it again."
+    if head.startswith(b"version https://git-lfs"):
+        return "is a Git LFS pointer, not the model. Run `git lfs pull`."
+    if head.startswith(b"PK\x03\x04"):
+        return f"is a zip archive, such as a PyTorch checkpoint. {export}"
+    if head[:1] == b"\x80" and head[1:2] in b"\x02\x03\x04\x05":
+        return f"is a pickle, such as an old PyTorch checkpoint. {export}"
+    if head[4:10] == b'\x00\x00\x00\x00{"':
+        return f"is a safetensors file, which holds weights and no graph. {export}"
+    if head[:4] in (b"ptrt", b"ftrt", b"rtrt"):
+        return "is a TensorRT engine. Give the ONNX model that it was built from."
+    if head.lstrip().lower().startswith((b"<!doctype", b"<html")):
+        return "is a web page. Download the raw file, not the page that shows it."
+    return None
+
+
+def _check_external(tensor: ir.ExternalTensor, path: Path) -> None:
+    location = Path(tensor.location)
+    if location.is_absolute() or ".." in location.parts:
+        raise UnreadableModel(
+            f"{path.name} keeps {tensor.name} in {location}, outside its own folder. Save the weights beside the model."
+        )
+    data = Path(tensor.base_dir) / location
+    if not data.is_file():
+        raise UnreadableModel(
+            f"{path.name} keeps its weights in {location}, which is missing. Copy it beside the model."
+        )
+    needed = (tensor.offset or 0) + (tensor.length or tensor.nbytes)
+    if data.stat().st_size < needed:
+        raise UnreadableModel(
+            f"{location} has {data.stat().st_size} bytes, but {tensor.name} ends at byte {needed}. "
+            "It is truncated or a Git LFS pointer: copy it again."
+        )
+
+
+def _refuse_deep_nesting(graph: onnx.GraphProto, path: Path, depth: int = 0) -> None:
+    if depth > MAX_NESTING:
+        raise UnreadableModel(f"{path.name} nests subgraphs more than {MAX_NESTING} deep. Flatten its control flow.")
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.type == onnx.AttributeProto.GRAPH:
+                _refuse_deep_nesting(attribute.g, path, depth + 1)
+
+
+def _refuse_cycles(model: ir.Model, path: Path) -> None:
+    for _, graph in scoped_graphs(model):
+        waiting: dict[ir.Node, int] = {}
+        readers: dict[ir.Node | None, list[ir.Node]] = {}
+        for node in graph:
+            producers = {value.producer() for value in needs(node) if value.graph is graph} - {None}
+            waiting[node] = len(producers)
+            for producer in producers:
+                readers.setdefault(producer, []).append(node)
+        ready = [node for node, count in waiting.items() if not count]
+        for node in ready:
+            for reader in readers.get(node, ()):
+                waiting[reader] -= 1
+                if not waiting[reader]:
+                    ready.append(reader)
+        if stuck := next((node for node, count in waiting.items() if count), None):
+            raise UnreadableModel(
+                f"{path.name} has a cycle: {node_name(stuck)} waits for a tensor that depends on itself. "
+                "Look for a tensor name that an edit reused."
+            )

@@ -1,0 +1,102 @@
+"""Finding nodes and constants anywhere in a model: the main graph, If and Loop bodies, and functions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+
+def subgraphs(node: ir.Node) -> Iterator[tuple[str, ir.Graph]]:
+    for name, attribute in node.attributes.items():
+        if attribute.type == ir.AttributeType.GRAPH and not attribute.is_ref():
+            yield name, attribute.as_graph()
+
+
+def scoped_graphs(model: ir.Model) -> Iterator[tuple[str, ir.Graph]]:
+    """Every graph with its scope, such as `if_3/then_branch` or `function Block`. The main graph's is empty."""
+
+    def descend(scope: str, graph: ir.Graph) -> Iterator[tuple[str, ir.Graph]]:
+        yield scope, graph
+        for node in graph:
+            for name, body in subgraphs(node):
+                yield from descend("/".join(filter(None, (scope, node_name(node), name))), body)
+
+    yield from descend("", model.graph)
+    for function in model.functions.values():
+        yield from descend(f"function {function.name}", function.graph)
+
+
+def all_nodes(model: ir.Model) -> Iterator[ir.Node]:
+    for _, graph in scoped_graphs(model):
+        yield from graph
+
+
+def first_output(node: ir.Node) -> str:
+    return next((value.name for value in node.outputs if value.name), "")
+
+
+def node_name(node: ir.Node) -> str:
+    """Its name, or the one that TensorRT gives an unnamed node."""
+    return node.name or f"node_of_{first_output(node)}"
+
+
+def real_inputs(model: ir.Model) -> list[ir.Value]:
+    """The inputs that must be fed. Old exports list their weights as inputs too."""
+    return [value for value in model.graph.inputs if value.const_value is None]
+
+
+def opset(model: ir.Model) -> int:
+    return model.opset_imports.get("", model.opset_imports.get("ai.onnx", 0))
+
+
+def attribute(node: ir.Node, name: str, default: Any = None) -> Any:
+    found = node.attributes.get(name)
+    return default if found is None or found.is_ref() else found.value
+
+
+def input_at(node: ir.Node, index: int) -> ir.Value | None:
+    return node.inputs[index] if index < len(node.inputs) else None
+
+
+def constant(value: ir.Value | None) -> np.ndarray | None:
+    """The value of an initializer or of a Constant node."""
+    producer = value.producer() if value is not None else None
+    if value is None or (producer is not None and "sparse_value" in producer.attributes):
+        return None
+    tensor = ir.convenience.get_const_tensor(value)
+    return None if tensor is None else tensor.numpy()
+
+
+def needs(node: ir.Node) -> Iterator[ir.Value]:
+    """The values that a node reads, with those that its bodies take from outside."""
+    yield from (value for value in node.inputs if value is not None)
+    for _, body in subgraphs(node):
+        used = [*(value for inner in body for value in needs(inner)), *body.outputs]
+        yield from (value for value in used if value.graph is not body)
+
+
+def ancestors(values: Iterable[ir.Value], stop: Iterable[ir.Value] = ()) -> set[ir.Node]:
+    """The nodes that these values depend on, not looking behind the values in `stop`."""
+    found: set[ir.Node] = set()
+    barrier = set(stop)
+    pending = list(values)
+    while pending:
+        value = pending.pop()
+        producer = value.producer()
+        if producer is not None and producer not in found and value not in barrier:
+            found.add(producer)
+            pending.extend(needs(producer))
+    return found
+
+
+def dangling(model: ir.Model) -> list[tuple[ir.Node, ir.Value]]:
+    """The inputs that nothing defines, each with the node that reads it."""
+    return [
+        (node, value)
+        for node in all_nodes(model)
+        for value in node.inputs
+        if value is not None and value.producer() is None and not (value.is_graph_input() or value.is_initializer())
+    ]

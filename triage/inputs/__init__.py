@@ -1,0 +1,1 @@
+"""The shapes and values that a model is tried with."""

@@ -1,0 +1,1 @@
+"""Reduction, and the search for the first node that goes wrong."""

@@ -1,0 +1,1 @@
+"""The stages of a check: load, reference, parse, build, run, compare."""

@@ -1,0 +1,1 @@
+"""The fix loop and its rewrites."""

@@ -1,0 +1,161 @@
+"""What every command returns. Field names are the JSON report's, so they are a public contract."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Verdict = Literal["verified", "built", "failed", "inconclusive"]
+Severity = Literal["error", "warning", "note"]
+StageName = Literal["load", "reference", "parse", "build", "run", "compare"]
+Proof = Literal["equal", "approximate", "unproven"]
+RewriteKind = Literal["exact", "approximate", "interface"]
+
+STAGES: tuple[StageName, ...] = ("load", "reference", "parse", "build", "run", "compare")
+
+
+@dataclass
+class TensorInfo:
+    name: str
+    dtype: str | None = None
+    shape: list[int | str] | None = None
+
+    @property
+    def type_text(self) -> str:
+        shape = "" if self.shape is None else "[" + ",".join(map(str, self.shape)) + "]"
+        return (self.dtype or "?") + shape
+
+
+@dataclass
+class SourceLine:
+    file: str
+    line: int
+    code: str = ""
+
+
+@dataclass
+class NodeRef:
+    """A node of the model. An unnamed node goes by TensorRT's name for it, `node_of_<first output>`."""
+
+    name: str
+    op: str
+    domain: str = ""
+    scope: str = ""  # the If or Loop body or the function that holds it; empty in the main graph
+    inputs: list[TensorInfo] = field(default_factory=list)
+    outputs: list[TensorInfo] = field(default_factory=list)
+    source: SourceLine | None = None
+    module: str | None = None
+
+
+@dataclass
+class ErrorPoint:
+    """TensorRT's error at one tensor, relative to that tensor's scale. None stands for NaN, Inf or another shape."""
+
+    node: str
+    position: int
+    error: float | None
+    passed: bool
+
+
+@dataclass
+class Finding:
+    rule: str
+    severity: Severity
+    message: str
+    stage: str | None = None
+    predicted: bool = False
+    rtx_only: bool = False  # a limit of TensorRT-RTX that classic TensorRT lacks
+    nodes: list[NodeRef] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)  # TensorRT's own words
+    facts: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
+    neighbours: list[NodeRef] = field(default_factory=list)  # the graph around the first node, that node included
+    error_along_graph: list[ErrorPoint] = field(default_factory=list)
+    known: bool = False  # already in the baseline
+
+
+@dataclass
+class TensorRTInfo:
+    flavour: str
+    version: str | None
+    gpu: str | None = None
+
+
+@dataclass
+class Stage:
+    name: StageName
+    status: Literal["passed", "failed", "skipped"]
+    reason: str | None = None
+    seconds: float | None = None
+
+
+@dataclass
+class InputChoice:
+    """The shapes that one input was built with, and where they and its values came from."""
+
+    name: str
+    dtype: str
+    min: list[int]
+    opt: list[int]
+    max: list[int]
+    shape_from: str
+    values: str
+
+
+@dataclass
+class OutputComparison:
+    """One output on one sample. The errors are None where they cannot be measured."""
+
+    name: str
+    sample: str
+    passed: bool
+    problem: str | None = None
+    max_error: float | None = None
+    mean_error: float | None = None
+    cosine: float | None = None
+    atol: float | None = None
+    rtol: float | None = None
+
+
+@dataclass
+class Change:
+    """One rewrite that `fix` kept."""
+
+    rewrite: str
+    kind: RewriteKind
+    rule: str
+    summary: str
+    nodes: list[NodeRef] = field(default_factory=list)
+    replacement: list[NodeRef] = field(default_factory=list)  # what stands in place of the first node
+    max_error: float | None = None
+    nodes_added: int = 0
+    weight_bytes_added: int = 0
+
+
+@dataclass
+class Result:
+    model: str | None
+    verdict: Verdict
+    stage: str | None = None
+    tensorrt: TensorRTInfo | None = None
+    findings: list[Finding] = field(default_factory=list)
+    reason: str | None = None  # why the verdict is `built` or `inconclusive`
+    command: Literal["check", "explain", "fix", "reduce"] = "check"
+    target: str | None = None
+    onnxruntime: str | None = None
+    stages: list[Stage] = field(default_factory=list)
+    inputs: list[InputChoice] = field(default_factory=list)
+    comparisons: list[OutputComparison] = field(default_factory=list)
+    trtexec: str | None = None
+    notes: list[str] = field(default_factory=list)
+    seconds: float | None = None
+    cached: bool = False
+    error: str | None = None  # wrong usage or a broken environment, for this model alone
+    output: str | None = None  # the file that `fix` or `reduce` wrote
+    proof: Proof | None = None
+    parts: list[str] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]

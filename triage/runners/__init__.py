@@ -1,0 +1,1 @@
+"""Child processes: the only code that touches TensorRT or ONNX Runtime."""

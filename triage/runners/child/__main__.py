@@ -1,0 +1,60 @@
+"""Serves one runner's methods over standard input and output: python __main__.py MODULE [POLYGRAPHY_FOLDER]
+
+Started by path, because the interpreter that has TensorRT need not have triage.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import importlib
+import importlib.util
+import os
+import signal
+import sys
+from pathlib import Path
+
+_PR_SET_PDEATHSIG = 1
+
+
+def _lend_package(name: str, folder: Path) -> None:
+    """Makes one folder importable, without the packages that lie beside it."""
+    spec = importlib.util.spec_from_file_location(name, folder / "__init__.py")
+    assert spec is not None and spec.loader is not None
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+
+
+def main() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever the libraries print belongs to the log
+    if sys.platform == "linux":
+        import resource
+
+        # Die with the parent even when it is killed, and leave no core file in the user's folder.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    here = Path(__file__).parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry) != here]
+    _lend_package("triage_child", here)
+    if len(sys.argv) > 2:
+        _lend_package("polygraphy", Path(sys.argv[2]))
+    wire = importlib.import_module("triage_child.wire")
+    runner = importlib.import_module("triage_child." + sys.argv[1]).Runner()
+
+    with contextlib.suppress(EOFError):
+        while True:
+            request = wire.receive(sys.stdin.buffer)
+            try:
+                reply = getattr(runner, request.pop("call"))(**request)
+            except Exception as error:
+                reply = {"ok": False, "error": f"{type(error).__name__}: {error}"}
+            sys.stdout.flush()
+            sys.stderr.flush()
+            wire.send(replies, reply)
+    os._exit(0)  # TensorRT's destructors can crash at exit
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,132 @@
+"""One child process: calls into it, its log, and how it died."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import IO, Any
+
+from triage.errors import TriageError
+from triage.runners.child import wire
+from triage.runners.messages import Death, Outcome
+
+_MAX_LOG_BYTES = 16 * 2**20
+
+# Linux ends a child when the thread that started it ends, so one lasting thread starts them all.
+_spawner = ThreadPoolExecutor(1, thread_name_prefix="spawn")
+_children: weakref.WeakSet[Child] = weakref.WeakSet()
+
+
+def child_command(module: str, python: str | None = None) -> list[str]:
+    """Polygraphy is pure Python and is lent to the child, whose interpreter needs only NumPy and TensorRT."""
+    polygraphy = importlib.util.find_spec("polygraphy") if python else None
+    lent = list(polygraphy.submodule_search_locations or ()) if polygraphy else []
+    return [python or sys.executable, str(Path(__file__).parent / "child" / "__main__.py"), module, *lent]
+
+
+def interrupt_all() -> None:
+    """Ends every child for good, so that threads which wait for one stop too."""
+    for child in list(_children):
+        child.interrupted = True
+        child.kill()
+
+
+class Child:
+    """Starts on the first call, and again on the call after a death."""
+
+    def __init__(self, command: list[str]) -> None:
+        self.command = command
+        self.interrupted = False
+        self._process: subprocess.Popen[bytes] | None = None
+        self._log: IO[bytes]
+        self._log_read = 0
+        _children.add(self)
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def call(self, name: str, timeout: float, **arguments: Any) -> Outcome:
+        if self.interrupted:
+            raise KeyboardInterrupt
+        process = self._process or self._spawn()
+        assert process.stdin is not None and process.stdout is not None
+        expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            self.kill()
+
+        watchdog = threading.Timer(timeout, expire)
+        watchdog.daemon = True
+        started = time.monotonic()
+        watchdog.start()
+        try:
+            wire.send(process.stdin, {"call": name, **arguments})
+            reply = wire.receive(process.stdout)
+        except (EOFError, OSError, ValueError):
+            if self.interrupted:
+                raise KeyboardInterrupt from None
+            status = process.wait()
+            death = Death("timeout", f"{timeout:g} s") if expired.is_set() else _death(status)
+            outcome = Outcome(False, self._new_log(), time.monotonic() - started, death=death)
+            self.close()
+            return outcome
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            watchdog.cancel()
+        return Outcome(reply["ok"], self._new_log(), time.monotonic() - started, reply, reply.get("error"))
+
+    def kill(self) -> None:
+        """Safe from any thread."""
+        if (process := self._process) is not None and process.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                # The whole group, since `--python` may name a wrapper script.
+                process.kill() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.kill()
+        if (process := self._process) is not None:
+            self._process = None
+            with contextlib.suppress(OSError), process:
+                self._log.close()
+
+    def _spawn(self) -> subprocess.Popen[bytes]:
+        self._log, self._log_read = tempfile.TemporaryFile("a+b"), 0  # noqa: SIM115 - lives as long as the child
+        pipe = subprocess.PIPE
+        try:
+            self._process = _spawner.submit(
+                lambda: subprocess.Popen(
+                    self.command, stdin=pipe, stdout=pipe, stderr=self._log, start_new_session=True
+                )
+            ).result()
+        except OSError as error:
+            self._log.close()
+            raise TriageError(f"Cannot start {self.command[0]}: {error.strerror}. Check --python.") from error
+        return self._process
+
+    def _new_log(self) -> list[str]:
+        end = self._log.seek(0, os.SEEK_END)
+        start = self._log.seek(max(self._log_read, end - _MAX_LOG_BYTES))
+        self._log_read = end
+        return self._log.read(end - start).decode(errors="replace").splitlines()
+
+
+def _death(status: int) -> Death:
+    number = -status if status < 0 else status - 128  # a wrapper shell reports 128 + the signal
+    if number not in signal.valid_signals():
+        return Death("crash", f"exit status {status}")
+    name = signal.Signals(number).name
+    return Death("killed" if name == "SIGKILL" else "crash", name)
