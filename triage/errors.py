@@ -7,3 +7,9 @@ class TriageError(Exception):
 
 class UnreadableModel(TriageError):
     """The file exists but is no usable ONNX model. `check` reports it as a failure at the load stage."""
+
+
+def describe_fault(error: BaseException) -> str:
+    """For an exception that nothing expected."""
+    cause = f"{type(error).__name__}: {error}"
+    return f"trt-triage has a fault ({cause}). Please report it; TRT_TRIAGE_DEBUG=1 shows the traceback."

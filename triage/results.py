@@ -133,6 +133,16 @@ class Change:
 
 
 @dataclass
+class Gate:
+    """How a result counts under --require, --fail-on and --baseline."""
+
+    exit_code: int
+    reasons: list[str] = field(default_factory=list)
+    fixed: list[str] = field(default_factory=list)  # findings of the baseline that are gone
+    unchecked: list[StageName] = field(default_factory=list)  # stages that a known failure kept from running
+
+
+@dataclass
 class Result:
     model: str | None
     verdict: Verdict
@@ -155,6 +165,8 @@ class Result:
     proof: Proof | None = None
     parts: list[str] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
+    python: str | None = None  # the interpreter, where one run compared several
+    gate: Gate | None = None
 
     @property
     def errors(self) -> list[Finding]:

@@ -1,0 +1,100 @@
+"""Where a command's results go: one format to standard output, and any others to files."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from triage.errors import TriageError
+from triage.files import replacing
+from triage.report import formats
+from triage.report.status import exit_code, worst
+from triage.results import Result
+
+if TYPE_CHECKING:
+    from triage.report.saved import Shard
+
+_SAVE_HELP = f"Also write the report to this file, as its suffix says ({' '.join(formats.SUFFIXES)}). Repeatable."
+
+
+@dataclass
+class Output:
+    format: Annotated[str, typer.Option(metavar="FORMAT", help=", ".join(formats.FORMATS) + ".")] = "text"
+    save: Annotated[list[str] | None, typer.Option(metavar="[FORMAT:]FILE", help=_SAVE_HELP)] = None
+
+    def __post_init__(self) -> None:
+        # A mistake here should not wait until after a long build.
+        formats.known_format(self.format)
+        self.files = [_destination(text) for text in self.save or ()]
+
+    def write(self, results: Sequence[Result], shard: Shard | None = None) -> None:
+        """A destination that fails does not cost the others."""
+        problems = []
+        for name, path in [(self.format, None), *self.files]:
+            text = formats.render(results, name, path is None and wants_colour(), shard)
+            try:
+                _write_file(path, text) if path else _print(text, name)
+            except TriageError as error:
+                problems.append(str(error))
+        if problems:
+            raise TriageError(" ".join(problems))
+
+    def finish(self, results: Sequence[Result], shard: Shard | None = None) -> NoReturn:
+        """Writes the reports, and exits with the worst result's code."""
+        self.write(results, shard)
+        raise typer.Exit(worst(map(exit_code, results)))
+
+
+def wants_colour() -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return os.environ.get("FORCE_COLOR", "0") not in ("", "0") or (
+        sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    )
+
+
+def _destination(text: str) -> tuple[str, Path]:
+    name, _, rest = text.partition(":")
+    if name not in formats.FORMATS or not rest:
+        suffix = ".sarif" if text.endswith(".sarif.json") else Path(text).suffix.lower()
+        name, rest = formats.SUFFIXES.get(suffix, ""), text
+    if not name:
+        raise TriageError(
+            f"--save {text}: the suffix names no format. Use {', '.join(formats.SUFFIXES)}, or write it as json:{text}."
+        )
+    path = Path(os.path.expanduser(rest))  # noqa: PTH111 - Path's raises on ~unknown
+    if path.suffix.lower() in (".onnx", ".onnxtxt"):
+        raise TriageError(f"--save writes a report, not a model. Give it another name than {path}.")
+    existing = next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+    if path.is_dir() or not (existing == path or existing.is_dir()) or not os.access(existing, os.W_OK):
+        raise TriageError(f"Cannot write {path}: it is a folder, or its place is not writable. Choose another place.")
+    return name, path
+
+
+def _write_file(path: Path, text: str) -> None:
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+            path.write_bytes(text.encode())
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise TriageError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+    with replacing(path.resolve() if path.is_symlink() else path) as draft:
+        draft.write_bytes(text.encode())
+
+
+def _print(text: str, name: str) -> None:
+    try:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode(sys.stdout.encoding if name == "text" else "utf-8", "backslashreplace"))
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
+        if not isinstance(error, BrokenPipeError):  # `| head` has all that it wants
+            raise TriageError(f"Cannot write the report to standard output: {error.strerror}.") from error

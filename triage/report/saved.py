@@ -1,0 +1,116 @@
+"""The JSON report, written and read back."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import json
+import math
+import types
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from triage import __version__
+from triage.errors import TriageError
+from triage.report.escape import shorten
+from triage.results import Result
+
+SCHEMA = 1
+MAX_BYTES = 512 * 2**20
+
+
+@dataclass
+class Shard:
+    """Part `index` of `count`. `models` is a digest of the whole run's model list, the same in every part."""
+
+    index: int
+    count: int
+    models: str = ""
+
+
+@dataclass
+class Report:
+    schema: int
+    results: list[Result]
+    version: str | None = None
+    shard: Shard | None = None
+
+
+def render(results: Sequence[Result], shard: Shard | None = None) -> str:
+    return json.dumps(plain(Report(SCHEMA, list(results), __version__, shard)), indent=2, allow_nan=False) + "\n"
+
+
+def plain(value: Any) -> Any:
+    """Dicts and lists for strict JSON, in which NaN and Inf become null."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if dataclasses.is_dataclass(value):
+        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    return plain(value.item())  # a NumPy scalar
+
+
+def load_report(path: Path) -> Report:
+    import webencodings
+
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise TriageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if len(data) > MAX_BYTES:
+        raise TriageError(f"{path} is larger than {MAX_BYTES // 2**20} MiB, the limit for a report. Check the path.")
+    return parse_report(webencodings.decode(data, "utf-8")[0], str(path))
+
+
+def parse_report(text: str, name: str = "The text") -> Report:
+    try:
+        data = json.loads(text)
+        if isinstance(data, dict) and isinstance(data.get("schema"), int) and data["schema"] > SCHEMA:
+            raise TriageError(
+                f"{name} has report schema {data['schema']}, and this trt-triage reads up to {SCHEMA}. "
+                "Upgrade trt-triage."
+            )
+        return build(Report, data, "report")
+    except (ValueError, OverflowError, RecursionError) as error:
+        cause = error if text.strip() else "it is empty"
+        raise TriageError(
+            f"{name} is no JSON report of trt-triage ({cause}). Write one with `trt-triage check --save FILE.json`."
+        ) from error
+
+
+@functools.cache
+def field_types(kind: Any) -> dict[str, Any]:
+    return get_type_hints(kind)
+
+
+@functools.cache
+def required_fields(kind: Any) -> list[str]:
+    missing = dataclasses.MISSING
+    return [each.name for each in dataclasses.fields(kind) if each.default is each.default_factory is missing]
+
+
+def build(kind: Any, value: Any, place: str) -> Any:
+    """`value` as the annotation `kind`, without unknown fields. Raises ValueError, which names the place."""
+    if type(value) is kind:
+        return value
+    origin, options = get_origin(kind), get_args(kind)
+    if origin in (Union, types.UnionType):
+        return value if type(value) in options else build(options[0], value, place)
+    if origin is Literal and value in options:
+        return value
+    if origin is list and isinstance(value, list):
+        return [build(options[0], item, f"{place}[{index}]") for index, item in enumerate(value)]
+    if kind is float and type(value) is int:
+        return float(value)
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(value, dict):
+        if absent := [name for name in required_fields(kind) if name not in value]:
+            raise ValueError(f"{place} lacks {', '.join(absent)}")
+        known = field_types(kind)
+        return kind(**{key: build(known[key], item, f"{place}.{key}") for key, item in value.items() if key in known})
+    raise ValueError(f"{place} cannot be {shorten(json.dumps(value), 60)}")

@@ -1,0 +1,160 @@
+"""The report for a terminal or a CI log."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from triage.report import overview, wording
+from triage.report.escape import shorten, visible, visible_lines
+from triage.report.status import exit_code, worst_first
+from triage.results import Change, Finding, NodeRef, Result
+
+_RED, _GREEN, _YELLOW, _BLUE, _CYAN = (f"1;{code}" for code in (31, 32, 33, 34, 36))
+_STYLES = {
+    **dict.fromkeys(("error", "failed"), _RED),
+    **dict.fromkeys(("verified", "built", "passed", "changed"), _GREEN),
+    **dict.fromkeys(("warning", "inconclusive"), _YELLOW),
+    **dict.fromkeys(("note", "help"), _CYAN),
+    "gutter": _BLUE,
+    "strong": "1",
+    "faint": "2",
+}
+_MOST_ROWS = 8
+_LONGEST_QUOTE = 600
+
+
+def render(results: Sequence[Result], colour: bool = False) -> str:
+    writer = _Writer(colour)
+    lines = writer.result(results[0]) if len(results) == 1 else writer.many(results)
+    return "\n".join(lines) + "\n"
+
+
+def render_finding(finding: Finding, colour: bool = False) -> str:
+    return "\n".join(_Writer(colour).finding(finding))
+
+
+@dataclass
+class _Writer:
+    colour: bool
+
+    def paint(self, text: str, style: str) -> str:
+        return f"\x1b[{_STYLES[style]}m{visible(text)}\x1b[0m" if self.colour and text else visible(text)
+
+    def block(self, lead: str, style: str, text: str) -> Iterator[str]:
+        # The bar keeps a line break in a name from starting a line that looks like the report's own.
+        first, *rest = visible_lines(text)
+        yield f"{self.paint(lead, style)} {first}"
+        yield from (f"{self.paint('|'.rjust(len(lead)), 'gutter')} {line}".rstrip() for line in rest)
+
+    def many(self, results: Sequence[Result]) -> Iterator[str]:
+        """The worst come last, where a log is read first."""
+        ordered = worst_first(results)
+        loud = [
+            each
+            for each in ordered
+            if exit_code(each) or each.findings or each.changes or (each.gate and each.gate.fixed)
+        ]
+        shown = set(map(id, loud))
+        quiet = [each for each in ordered if id(each) not in shown]
+        yield from map(self.heading, quiet)
+        if quiet:
+            yield ""
+        for each in reversed(loud):
+            yield from (*self.result(each), "")
+        yield from self.release_table(results)
+        yield self.paint(overview.headline(results), "strong")
+        for setting in dict.fromkeys(filter(None, map(wording.environment, results))):
+            yield from self.row("with", setting)
+        for reason in list(dict.fromkeys(each.reason for each in quiet if each.reason))[:_MOST_ROWS]:
+            yield from self.row("built", reason)
+        blocked = Counter(rule for each in results for rule in sorted({error.rule for error in each.errors}))
+        for rule, number in blocked.most_common(_MOST_ROWS):
+            yield from self.row("to fix", f"{rule} blocks {number:,}")
+        if any(each.gate for each in results):
+            failing = sum(bool(exit_code(each)) for each in results)
+            yield from self.row("gate", f"fails for {failing:,} of {len(results):,}" if failing else "passes")
+
+    def release_table(self, results: Sequence[Result]) -> Iterator[str]:
+        headings, models = overview.by_release(results)
+        if not headings:
+            return
+        rows = [[(heading, "strong") for heading in ("model", *headings)]]
+        for model, cells in models.items():
+            outcomes = [(wording.outcome(cell), wording.status(cell)) if cell else ("-", "faint") for cell in cells]
+            rows.append([(model, "strong"), *outcomes])
+        widths = [max(len(visible(text)) for text, _ in column) for column in zip(*rows, strict=True)]
+        for row in rows:
+            padded = (
+                self.paint(visible(text).ljust(width), style) for (text, style), width in zip(row, widths, strict=True)
+            )
+            yield "  ".join(padded).rstrip()
+        yield ""
+
+    def heading(self, result: Result) -> str:
+        name, outcome = self.paint(wording.title(result), "strong"), wording.outcome(result)
+        return (
+            f"{name}: {self.paint(outcome, wording.status(result))}{self.paint(' (cached)' * result.cached, 'faint')}"
+        )
+
+    def row(self, label: str, text: str) -> Iterator[str]:
+        return self.block(f"  {label:<9}", "error" if label == "error" else "faint", text)
+
+    def result(self, result: Result) -> Iterator[str]:
+        yield self.heading(result)
+        if setting := wording.environment(result):
+            yield from self.row("with", setting)
+        for label, text in wording.outcome_details(result):
+            yield from self.row(label, text)
+        if ran := [f"{stage.name} {stage.status}" for stage in result.stages if stage.status != "skipped"]:
+            yield from self.row("stages", ", ".join(ran))
+        compared = wording.worst_comparisons(result)
+        for each in compared[:_MOST_ROWS]:
+            yield from self.row("output", wording.comparison(each))
+        if len(compared) > _MOST_ROWS:
+            yield from self.row("output", f"and {len(compared) - _MOST_ROWS:,} more; --format json lists them all")
+        for label, text in wording.run_details(result):
+            yield from self.row(label, text)
+        for change in result.changes:
+            yield from ("", *self.change(change))
+        for finding in result.findings:
+            yield from ("", *self.finding(finding))
+
+    def finding(self, finding: Finding) -> Iterator[str]:
+        yield self.title(finding.severity, finding.rule, wording.message(finding))
+        yield from self.place(finding.nodes)
+        for line in finding.lines[:_MOST_ROWS]:
+            yield from self.block("   =", "gutter", f"TensorRT said: {shorten(line, _LONGEST_QUOTE)}")
+        if len(finding.lines) > _MOST_ROWS:
+            more = wording.count(len(finding.lines) - _MOST_ROWS, "more line")
+            yield from self.block("   =", "gutter", f"and {more}; --format json has them all")
+        for fact in finding.facts:
+            yield from self.block("   =", "gutter", fact)
+        for advice in finding.advice:
+            yield from self.block("help:", "help", advice)
+
+    def change(self, change: Change) -> Iterator[str]:
+        yield self.title("changed", change.rewrite, change.summary)
+        yield from self.place(change.nodes)
+        yield from self.block("   =", "gutter", f"repairs {change.rule} ({wording.change_effects(change)})")
+
+    def title(self, kind: str, name: str, text: str) -> str:
+        return self.paint(f"{kind}[{name}]", kind) + self.paint(f": {text}", "strong")
+
+    def place(self, nodes: Sequence[NodeRef]) -> Iterator[str]:
+        if not nodes:
+            return
+        node = nodes[0]
+        operator = f" ({node.op})" if node.op and node.op.lower() not in node.name.lower() else ""
+        arrow = f"{wording.where(nodes) + operator:<30}    {wording.source(node)}".rstrip()
+        yield f"{self.paint('  -->', 'gutter')} {visible(arrow)}"
+        rows = [("in ", tensor) for tensor in node.inputs[:_MOST_ROWS]]
+        rows += [("out", tensor) for tensor in node.outputs[:_MOST_ROWS]]
+        width = min(max((len(tensor.name) for _, tensor in rows), default=0), 48)
+        lines = [f"{side}  {tensor.name:<{width}}   {tensor.type_text}" for side, tensor in rows]
+        if left_out := len(node.inputs) + len(node.outputs) - len(rows):
+            lines.append(f"and {wording.count(left_out, 'more tensor')}")
+        if node.module:
+            lines.append(f"from {node.module}")
+        yield from (f"{self.paint('   |', 'gutter')}  {visible(line)}" for line in lines)

@@ -1,0 +1,136 @@
+"""The phrases that all formats share. They return raw text, which each format then escapes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from triage.report.status import exit_code
+from triage.results import Change, Finding, InputChoice, NodeRef, OutputComparison, Result
+
+_PROOFS = {
+    "equal": "equal: it computes the same outputs as the original",
+    "approximate": "approximate: its outputs differ from the original's",
+    "unproven": "unproven: its outputs could not be compared with the original's",
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def number(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.3g}"
+
+
+def model_name(result: Result) -> str:
+    return result.model or "the log"
+
+
+def title(result: Result) -> str:
+    """Tells apart the results of one model on several releases."""
+    return f"{model_name(result)} on {result.python}" if result.python else model_name(result)
+
+
+def status(result: Result) -> str:
+    """The verdict, or `error` where the model could not be checked at all."""
+    return "error" if result.error is not None else result.verdict
+
+
+def outcome(result: Result) -> str:
+    if result.error is not None:
+        return "not checked"
+    if result.command == "explain":
+        return count(len(result.errors), "error") if result.errors else "no error found"
+    return f"failed at {result.stage}" if result.verdict == "failed" and result.stage else result.verdict
+
+
+def release(result: Result) -> str:
+    if result.tensorrt is None:
+        return ""
+    name = "TensorRT-RTX" if result.tensorrt.flavour == "rtx" else "TensorRT"
+    return f"{name} {result.tensorrt.version or '(release unknown)'}"
+
+
+def environment(result: Result) -> str:
+    gpu = result.tensorrt and (result.tensorrt.gpu or ("no GPU" if result.command != "explain" else None))
+    reference = result.onnxruntime and f"ONNX Runtime {result.onnxruntime}"
+    return ", ".join(filter(None, (release(result), gpu, reference, result.target and f"target {result.target}")))
+
+
+def labels(finding: Finding) -> list[str]:
+    marks = {"predicted": finding.predicted, "TensorRT-RTX only": finding.rtx_only, "in the baseline": finding.known}
+    return [label for label, applies in marks.items() if applies]
+
+
+def message(finding: Finding) -> str:
+    return finding.message + "".join(f" ({label})" for label in labels(finding))
+
+
+def main_problem(result: Result) -> str:
+    """The one line that says most about why a result does not pass."""
+    fresh = [finding for finding in result.errors if not finding.known]
+    reasons = result.gate.reasons if result.gate else []
+    first = [f"{finding.rule}: {finding.message}" for finding in fresh]
+    return next(filter(None, (result.error, *first, *reasons, result.reason)), outcome(result))
+
+
+def where(nodes: Sequence[NodeRef]) -> str:
+    first = nodes[0]
+    place = f"{first.name} in {first.scope}" if first.scope else first.name
+    return place + (f", and {len(nodes) - 1:,} more" if len(nodes) > 1 else "")
+
+
+def source(node: NodeRef) -> str:
+    return f"{node.source.file}:{node.source.line}  {node.source.code}".rstrip() if node.source else ""
+
+
+def input_choice(choice: InputChoice) -> str:
+    low, usual, high = (",".join(map(str, shape)) for shape in (choice.min, choice.opt, choice.max))
+    span = f", from [{low}] to [{high}]" if low != high else ""
+    return f"{choice.name} {choice.dtype}[{usual}]{span} (shape: {choice.shape_from}; values: {choice.values})"
+
+
+def worst_comparisons(result: Result) -> list[OutputComparison]:
+    """The worst sample of each output, failures first."""
+    ranked = sorted(result.comparisons, key=lambda each: (each.passed, -(each.max_error or 0)))
+    worst: dict[str, OutputComparison] = {}
+    for each in ranked:
+        worst.setdefault(each.name, each)
+    return list(worst.values())
+
+
+def comparison(each: OutputComparison) -> str:
+    text = f"{each.name} matches" if each.passed else f"{each.name} differs on {each.sample}"
+    errors = f"max error {number(each.max_error)}, mean {number(each.mean_error)}" if each.max_error is not None else ""
+    cosine = f"cosine {each.cosine:.6f}" if each.cosine is not None else ""
+    details = ", ".join(filter(None, (each.problem, errors, cosine)))
+    return f"{text}: {details}" if details else text
+
+
+def change_effects(change: Change) -> str:
+    effects = [change.kind, f"max error {number(change.max_error)}" if change.max_error is not None else ""]
+    effects.append(f"{change.nodes_added:+,} node{'s' * (abs(change.nodes_added) > 1)}" if change.nodes_added else "")
+    effects.append(f"{change.weight_bytes_added:+,} bytes of weights" if change.weight_bytes_added else "")
+    return ", ".join(filter(None, effects))
+
+
+def outcome_details(result: Result) -> list[tuple[str, str]]:
+    """Why the verdict is what it is, and what was written, as labelled lines."""
+    rows = [("error", result.error), ("why", result.reason)]
+    rows += [("wrote", path) for path in dict.fromkeys([result.output, *result.parts])]
+    rows.append(("proof", result.proof and _PROOFS[result.proof]))
+    if gate := result.gate:
+        rows += [("gate", f"{'fails' if exit_code(result) else 'passes'}: {reason}") for reason in gate.reasons]
+        rows.append(("unchecked", ", ".join(gate.unchecked) + ", because of a known failure" if gate.unchecked else ""))
+        rows += [("fixed", fixed) for fixed in gate.fixed]
+    return [(label, text) for label, text in rows if text]
+
+
+def run_details(result: Result) -> list[tuple[str, str]]:
+    """What was not run, what was fed in, and how to repeat it, as labelled lines."""
+    skipped = groupby((stage for stage in result.stages if stage.status == "skipped"), lambda stage: stage.reason)
+    rows = [("not run", ", ".join(s.name for s in stages) + (f": {why}" if why else "")) for why, stages in skipped]
+    rows += [("input", input_choice(choice)) for choice in result.inputs]
+    rows += [("note", note) for note in result.notes]
+    return [*rows, ("trtexec", result.trtexec)] if result.trtexec else rows
