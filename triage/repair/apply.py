@@ -10,14 +10,14 @@ import onnx_ir as ir
 from triage.graph.edit import remove_nodes
 from triage.graph.walk import opset, scoped_graphs
 from triage.repair.emit import Emitter
-from triage.repair.rewrite import Context, Decline, Rewrite, Site
+from triage.repair.rewrite import Context, Decline, NodeFunction, Rewrite, Site
 
 
 @dataclass
 class Applied:
     rewritten: list[ir.Node] = field(default_factory=list)
     made: list[list[ir.Node]] = field(default_factory=list)  # the new nodes, for each rewritten one
-    declined: list[str] = field(default_factory=list)
+    declined: list[Decline] = field(default_factory=list)
 
 
 def apply_rewrite(rewrite: Rewrite, context: Context, nodes: Sequence[ir.Node]) -> Applied:
@@ -26,23 +26,29 @@ def apply_rewrite(rewrite: Rewrite, context: Context, nodes: Sequence[ir.Node]) 
     if rewrite.whole_model:
         rewrite.function(context, fitting)
         return Applied(fitting)
+    applied = replace_nodes(context, fitting, rewrite.function, rewrite.id)
+    if not applied.rewritten:
+        raise applied.declined[0] if applied.declined else Decline("no faulty node has an operator that it rewrites")
+    return applied
+
+
+def replace_nodes(context: Context, nodes: Sequence[ir.Node], function: NodeFunction, made_by: str) -> Applied:
+    """Replaces each node by what the function makes of it. Whole-model rewrites use this too."""
     applied = Applied()
     taken = _names(context.model)
-    for node in fitting:
+    for node in nodes:
         if node.graph is None:  # an earlier replacement took it along
             continue
-        emit = Emitter(node, opset(context.model), rewrite.id, taken)
+        emit = Emitter(node, opset(context.model), made_by, taken)
         try:
-            values = rewrite.function(Site(context.model, context.release, context.profile, node, emit))
+            values = function(Site(context.model, context.release, context.profile, node, emit))
         except Decline as reason:
             _discard(emit.nodes)
-            applied.declined.append(str(reason))
+            applied.declined.append(reason)
             continue
         _splice(node, emit, [values] if isinstance(values, ir.Value) else values)
         applied.rewritten.append(node)
         applied.made.append([made for made in emit.nodes if made.graph is not None])
-    if not applied.rewritten:
-        raise Decline(applied.declined[0] if applied.declined else "no faulty node has an operator that it rewrites")
     return applied
 
 

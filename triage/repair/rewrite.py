@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import pkgutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal, TypeVar
 
@@ -28,11 +28,20 @@ class Decline(Exception):
     """A precondition does not hold. The message says which, as a clause: "its kernel is not constant"."""
 
 
+class NeedsOpset(Decline):
+    """The loop converts the model to this opset, and asks again."""
+
+    def __init__(self, version: int, current: int) -> None:
+        super().__init__(f"it needs opset {version}, and the model has {current}")
+        self.version = version
+
+
 @dataclass
 class Context:
     model: ir.Model  # a copy with inferred shapes, free to edit
     release: Release  # the one that the repair is for
     profile: Profile
+    rest: list[ir.Model] = field(default_factory=list, kw_only=True)  # after a cut, the parts that follow the model
 
 
 @dataclass
@@ -82,7 +91,7 @@ class Site(Context):
 
     def needs_opset(self, version: int) -> None:
         if self.emit.opset < version:
-            raise Decline(f"it needs opset {version}, and the model has {self.emit.opset}")
+            raise NeedsOpset(version, self.emit.opset)
 
     def limit_growth(self, elements: int, what: str) -> None:
         if elements > MAX_GROWTH:
