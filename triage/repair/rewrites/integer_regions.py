@@ -1,0 +1,176 @@
+"""Rewrites that take a narrow integer type out of every node that it passes through.
+
+One node at a time would not do: TensorRT refuses the narrow tensors between the nodes too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import onnx_ir as ir
+
+from triage.graph import walk
+from triage.graph.edit import infer_shapes
+from triage.repair.apply import replace_nodes
+from triage.repair.rewrite import Context, Decline, NeedsOpset, Site, rewrite
+from triage.repair.rewrites import bitwise, quantised, quantised_contrib
+from triage.repair.rewrites.boundaries import retype_input, retype_operand, retype_output, retype_result
+from triage.repair.rewrites.carriers import NARROW, T, carrier, is_lossless, mark_lossless
+from triage.repair.rewrites.narrow_integers import widen
+
+_QUANTISED = {**quantised.LOWERINGS, **quantised_contrib.LOWERINGS}
+_AT_BOUNDARY = {T.INT16: T.INT32, T.UINT16: T.INT32, T.UINT32: T.INT64, T.UINT64: T.INT64}
+_CONTROL_FLOW = ("If", "Loop", "Scan")
+
+
+@rewrite(
+    "quantisation-in-float",
+    "lower",
+    "computes the same quantised values in float32",
+    ops=list(_QUANTISED),
+    cost=2,
+    whole_model=True,
+)
+def quantisation_in_float(context: Context, nodes: list[ir.Node]) -> None:
+    # The parser stops at its first asymmetric node, so the others like it are not among the faulty ones yet.
+    others = [node for node in walk.all_nodes(context.model) if _is_quantised(node) and not quantised.is_native(node)]
+    _lower_regions(context, [node for node in nodes if _is_quantised(node)], others, "quantisation-in-float")
+
+
+@rewrite(
+    "bitwise-as-arithmetic", "lower", "rewrites it as integer arithmetic", ops=list(bitwise.LOWERINGS), whole_model=True
+)
+def bitwise_as_arithmetic(context: Context, nodes: list[ir.Node]) -> None:
+    _lower_regions(context, [node for node in nodes if not node.domain], [], "bitwise-as-arithmetic")
+
+
+@rewrite("widen-integers", "retype", "computes in a wider integer type, with the same wrap-around", whole_model=True)
+def widen_integers(context: Context, nodes: list[ir.Node]) -> None:
+    if refused := _refused_at_boundary(context.model):
+        raise Decline(f"{refused[0].name} would have to change its type, and it is an input or output of the model")
+    _widen(context, nodes, "widen-integers")
+
+
+@rewrite(
+    "widen-integer-interface",
+    "retype",
+    "makes 16-bit inputs and outputs int32, and uint32 and uint64 ones int64",
+    kind="interface",
+    whole_model=True,
+)
+def widen_integer_interface(context: Context, nodes: list[ir.Node]) -> None:
+    graph, refused = context.model.graph, _refused_at_boundary(context.model)
+    if not refused:
+        raise Decline("TensorRT takes the integer types of all inputs and outputs")
+    for value in walk.real_inputs(context.model):
+        if value.dtype in _AT_BOUNDARY:
+            dtype, cast = value.dtype, retype_input(graph, value, _AT_BOUNDARY[value.dtype])
+            if value.dtype == carrier(dtype):
+                mark_lossless(cast)
+    for index, value in enumerate(graph.outputs):
+        if value.dtype in _AT_BOUNDARY:
+            retype_output(graph, index, _AT_BOUNDARY[value.dtype])
+    _widen(context, nodes, "widen-integer-interface")
+
+
+def _refused_at_boundary(model: ir.Model) -> list[ir.Value]:
+    return [value for value in (*walk.real_inputs(model), *model.graph.outputs) if value.dtype in _AT_BOUNDARY]
+
+
+def _widen(context: Context, nodes: list[ir.Node], made_by: str) -> None:
+    pending = [node for node in walk.all_nodes(context.model) if _needs_lowering(node)]
+    native = _region(node for node in pending if _is_quantised(node) and quantised.is_native(node))
+    others = [node for node in pending if node not in native]
+    faulty = [node for node in nodes if node.graph is not None and _needs_lowering(node)]
+    if not faulty and not others:
+        raise Decline("nothing computes in an integer type that TensorRT lacks")
+    _lower_regions(context, faulty or others, others, made_by)
+
+
+def _lower_regions(context: Context, faulty: list[ir.Node], others: list[ir.Node], made_by: str) -> None:
+    if not faulty:
+        raise Decline("no faulty node has an operator that it rewrites")
+    region = _region([*faulty, *others])
+    if context.release.within(["<10"]) and any(v.dtype == T.UINT64 for node in region for v in _narrow_values(node)):
+        raise Decline("uint64 needs INT64, which TensorRT has from release 10")
+    while True:
+        for node in [node for node in walk.all_nodes(context.model) if node in region]:
+            if node.op_type in _CONTROL_FLOW:
+                region |= _region(_widen_control_flow(node))
+                region.discard(node)
+        ordered = [node for node in walk.all_nodes(context.model) if node in region and _needs_lowering(node)]
+        untyped = any(value.dtype is None for node in ordered for value in node.outputs if value.name)
+        applied = replace_nodes(context, ordered, _lower, made_by)
+        for reason in applied.declined:
+            if isinstance(reason, NeedsOpset):
+                raise reason
+        if not applied.rewritten or not untyped:
+            break
+        # ONNX infers nothing through ONNX Runtime's own operators, so more of the region shows once they are gone.
+        infer_shapes(context.model)
+        made = [node for nodes in applied.made for node in nodes]
+        region = _region(node for node in (*ordered, *made) if node.graph is not None)
+    if applied.declined and any(node.graph is not None for node in faulty):
+        raise applied.declined[0]
+
+
+def _lower(site: Site) -> ir.Value | Sequence[ir.Value | None] | None:
+    node = site.node
+    if _is_quantised(node):
+        site.needs_opset(11)  # for Round
+        return _QUANTISED[node.op_type](site)
+    return (widen if node.domain else bitwise.LOWERINGS.get(node.op_type, widen))(site)
+
+
+def _is_quantised(node: ir.Node) -> bool:
+    return node.op_type in _QUANTISED and node.domain in ("", "com.microsoft")
+
+
+def _narrow_values(node: ir.Node) -> Iterator[ir.Value]:
+    return (value for value in (*node.inputs, *node.outputs) if value is not None and value.dtype in NARROW)
+
+
+def _needs_lowering(node: ir.Node) -> bool:
+    if _is_quantised(node) or node.op_type in bitwise.LOWERINGS:
+        return True
+    if node.op_type == "Constant" or is_lossless(node) or not any(_narrow_values(node)):
+        return False
+    return not (node.op_type == "Cast" and _is_boundary_cast(node))
+
+
+def _is_boundary_cast(node: ir.Node) -> bool:
+    """Whether it turns a byte input or uint8 weights into floats, or floats into a byte output."""
+    given, result = node.inputs[0], node.outputs[0]
+    assert given is not None
+    floats, bytes_ = (T.FLOAT, T.FLOAT16), (T.UINT8, T.INT8)
+    if given.dtype in floats:
+        return result.dtype in bytes_ and result.is_graph_output() and not result.uses()
+    if walk.constant(given) is not None:
+        return given.dtype == T.UINT8 and result.dtype not in NARROW
+    return given.dtype in bytes_ and result.dtype in floats and given.is_graph_input()
+
+
+def _region(seeds: Iterable[ir.Node]) -> set[ir.Node]:
+    """These nodes, and all that computed narrow tensors connect to them."""
+    found = set(seeds)
+    pending = list(found)
+    while pending:
+        for value in _narrow_values(pending.pop()):
+            producer = value.producer()
+            if value.is_initializer() or (producer is not None and producer.op_type == "Constant"):
+                continue
+            neighbours = {*value.consumers(), *([producer] if producer is not None else [])} - found
+            found |= neighbours
+            pending += neighbours
+    return found
+
+
+def _widen_control_flow(node: ir.Node) -> list[ir.Node]:
+    """Passes carriers in and out of its bodies. Returns the Casts that now stand on both sides of each border."""
+    assert node.graph is not None
+    casts = []
+    for _, body in walk.subgraphs(node):
+        casts += [retype_input(body, v, carrier(v.dtype)) for v in body.inputs if v.dtype in NARROW]
+        casts += [retype_output(body, i, carrier(v.dtype)) for i, v in enumerate(body.outputs) if v.dtype in NARROW]
+    casts += [retype_operand(node, i, carrier(v.dtype)) for i, v in enumerate(node.inputs) if v and v.dtype in NARROW]
+    return casts + [retype_result(value, carrier(value.dtype)) for value in node.outputs if value.dtype in NARROW]
