@@ -100,3 +100,9 @@ def dangling(model: ir.Model) -> list[tuple[ir.Node, ir.Value]]:
         for value in node.inputs
         if value is not None and value.producer() is None and not (value.is_graph_input() or value.is_initializer())
     ]
+
+
+def static_sizes(value: ir.Value | None) -> list[int | None] | None:
+    """A tensor's sizes, with None for a dynamic one. None if its rank is unknown."""
+    shape = value.shape if value is not None else None
+    return None if shape is None else [size if isinstance(size, int) and size >= 0 else None for size in shape]

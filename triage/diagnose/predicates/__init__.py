@@ -19,6 +19,10 @@ _P = TypeVar("_P", bound=Predicate)
 _REGISTRY: dict[str, Predicate] = {}
 
 
+class Possible(str):
+    """A fact that holds only at some shapes or values, so that predicting from it is a warning."""
+
+
 def predicate(function: _P) -> _P:
     """Registers a function under its own name."""
     _REGISTRY[function.__name__] = function

@@ -1,0 +1,6 @@
+"""What a TensorRT release would do with a model, foreseen from the graph alone."""
+
+from triage.diagnose.predict.foresee import predict, supports
+from triage.diagnose.predict.support import evidence_note
+
+__all__ = ["evidence_note", "predict", "supports"]

@@ -1,0 +1,105 @@
+"""Testing every node against what is known of a release, and gathering the hits into findings."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterator
+
+import onnx_ir as ir
+
+from triage.diagnose.catalog import Catalog
+from triage.diagnose.conditions import holds
+from triage.diagnose.findings import make_finding
+from triage.diagnose.predicates import Possible
+from triage.diagnose.predict.refusals import Hit, known_limits, missing_operator, missing_types
+from triage.diagnose.predict.support import is_beyond_evidence, nearest_covered
+from triage.diagnose.rule import Condition
+from triage.diagnose.subject import Subject
+from triage.graph.walk import constant, input_at, subgraphs
+from triage.releases import Release
+from triage.results import STAGES, Finding
+
+_MOST_FACTS = 3
+_UNFINISHED = ("load", "parse", "build")
+
+
+def predict(subject: Subject, catalog: Catalog) -> list[Finding]:
+    """For the target or, without one, the release that ran. A fault that may not show is a warning."""
+    if subject.model is None or subject.deployed is None:
+        return []
+    checks = _Checks(subject, catalog, subject.deployed)
+    groups: dict[tuple[str, str | None, bool], dict[ir.Node, Hit]] = defaultdict(dict)
+    for node in _imported_nodes(subject.model):
+        for hit in checks.hits(node):
+            groups[hit.rule, hit.message, isinstance(hit.fact, Possible)].setdefault(node, hit)
+    findings = []
+    unknown = is_beyond_evidence(subject.deployed)
+    for (rule_id, message, doubtful), hits in groups.items():
+        rule = catalog[rule_id]
+        finding = make_finding(
+            rule,
+            subject,
+            hits,
+            facts=list(dict.fromkeys(str(hit.fact) for hit in hits.values() if hit.fact))[:_MOST_FACTS],
+            severity="warning" if (doubtful or unknown) and rule.severity == "error" else None,
+            predicted=True,
+        )
+        if message:
+            finding.message = f"TensorRT {subject.deployed} {message}" + (f" ({len(hits)} nodes)" * (len(hits) > 1))
+        findings.append(dataclasses.replace(finding, rtx_only=False))
+    return sorted(findings, key=lambda finding: (finding.severity != "error", _stage_order(finding.stage)))
+
+
+def supports(subject: Subject, node: ir.Node, catalog: Catalog) -> bool | None:
+    """Whether the deployed release imports and builds this node. None if that is not known, as for a plugin."""
+    if subject.deployed is None or is_beyond_evidence(subject.deployed):
+        return None
+    hits = _Checks(subject, catalog, subject.deployed).hits(node)
+    refusals = [hit for hit in hits if catalog[hit.rule].stage in _UNFINISHED and catalog[hit.rule].severity == "error"]
+    if not refusals:
+        return True
+    return None if all(isinstance(hit.fact, Possible) for hit in refusals) else False
+
+
+class _Checks:
+    """The conditions that predict on one release, by operator, so that a node meets only its own."""
+
+    def __init__(self, subject: Subject, catalog: Catalog, release: Release) -> None:
+        self._subject, self._release = subject, nearest_covered(release)
+        self._by_op: dict[str | None, list[tuple[Condition, Hit]]] = defaultdict(list)
+        of_rules = [(test, Hit(rule.id)) for rule in catalog.values() for test in rule.predicting(self._release)]
+        for condition, hit in [*known_limits(self._release), *of_rules]:
+            for op in condition.ops or [None]:
+                self._by_op[op].append((condition, hit))
+
+    def hits(self, node: ir.Node) -> Iterator[Hit]:
+        missing = missing_operator(node, self._subject, self._release)
+        yield from filter(None, [missing, missing_types(node, self._release)])
+        for condition, hit in [*self._by_op.get(node.op_type, ()), *self._by_op.get(None, ())]:
+            # A built-in condition speaks of ONNX's operator; a team's own may speak of its plugin, by name.
+            if missing and not (condition.ops and missing.fact and isinstance(missing.fact, Possible)):
+                continue
+            if result := holds(condition, node, self._subject):
+                yield dataclasses.replace(hit, fact=result) if isinstance(result, str) else hit
+
+
+def _imported_nodes(model: ir.Model) -> Iterator[ir.Node]:
+    """The parser skips the functions that nothing calls, and the other branch of an If on a constant."""
+    uncalled = dict(model.functions)
+    graphs = [model.graph]
+    for graph in graphs:
+        for node in graph:
+            yield node
+            if (function := uncalled.pop(node.op_identifier(), None)) is not None:
+                graphs.append(function.graph)
+            graphs += [body for name, body in subgraphs(node) if name != _untaken_branch(node)]
+
+
+def _untaken_branch(node: ir.Node) -> str | None:
+    condition = constant(input_at(node, 0)) if node.op_type == "If" else None
+    return None if condition is None else "else_branch" if condition.all() else "then_branch"
+
+
+def _stage_order(stage: str | None) -> int:
+    return next((index for index, name in enumerate(STAGES) if name == stage), len(STAGES))

@@ -1,0 +1,82 @@
+"""What a release refuses to import: operators, types, and the variants of an operator that limits.toml lists."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx
+import onnx_ir as ir
+
+from triage.diagnose.predicates import Possible
+from triage.diagnose.predict import support
+from triage.diagnose.rule import Condition
+from triage.diagnose.rule_file import read_table
+from triage.diagnose.subject import Subject
+from triage.graph.describe import dtype_name, tensor_info
+from triage.graph.walk import attribute
+from triage.releases import Release
+
+_OPERATOR_RULE = "unsupported-operator"
+_TYPE_RULE = "unsupported-operator"
+# Nobody writes a plugin under these domains by choice: a node in one is an operator that TensorRT lacks.
+_FOREIGN_DOMAINS = ("ai.onnx.", "com.microsoft", "org.pytorch")
+_TYPE_NAMES = {dtype: str(dtype_name(dtype)) for dtype in ir.DataType}
+
+
+@dataclass(frozen=True)
+class Hit:
+    rule: str
+    message: str | None = None  # follows "TensorRT 8.6", in place of the rule's own message
+    fact: str | None = None
+
+
+def missing_operator(node: ir.Node, subject: Subject, release: Release) -> Hit | None:
+    op = node.op_type
+    if support.has_operator(release, op):
+        return None
+    if subject.model is not None and node.op_identifier() in subject.model.functions:
+        if support.imports_functions(release):
+            return None
+        return Hit(_OPERATOR_RULE, "cannot call a model's own functions", "TensorRT imports them from 9.0 on.")
+    if support.looks_up_plugins(release) and not (_is_standard(op) or node.domain.startswith(_FOREIGN_DOMAINS)):
+        where = "may come with TensorRT" if support.may_be_bundled(op) else "must be loaded there"
+        fact = Possible(f"{op} is no ONNX operator. A plugin of that name {where}, which cannot be checked from here.")
+        return Hit(_OPERATOR_RULE, "needs a plugin for each custom operator", fact)
+    since = support.first_release_with(op)
+    return Hit(_OPERATOR_RULE, f"has no {op}", since and f"Classic TensorRT has it from {since} on.")
+
+
+def missing_types(node: ir.Node, release: Release) -> Hit | None:
+    """The parser checks a type where it enters the graph: as an input, a weight or the target of a Cast."""
+    for value in node.inputs:
+        if value is None or value.producer() is not None or value.dtype is None:
+            continue
+        dtype = str(tensor_info(value).dtype)
+        widened = dtype == "uint8" and value.const_value is not None and release.within([">=8"])
+        if not (support.has_type(release, dtype) or widened):
+            kind = "an input" if value.const_value is None else "a weight"
+            return Hit(_TYPE_RULE, f"has no type {dtype}", f"{value.name} is {kind} of that type.")
+    made = attribute(node, "to") if node.op_type == "Cast" else None
+    if node.op_type == "Constant" and (tensor := attribute(node, "value")) is not None:
+        made = None if tensor.dtype == ir.DataType.UINT8 else tensor.dtype
+    if made in _TYPE_NAMES and not support.has_type(release, _TYPE_NAMES[made]):
+        return Hit(_TYPE_RULE, f"has no type {_TYPE_NAMES[made]}")
+    return None
+
+
+@functools.cache
+def known_limits(release: Release) -> list[tuple[Condition, Hit]]:
+    limits = []
+    for entry in read_table(Path(__file__).with_name("limits.toml")).get("limit", ()):
+        hit = Hit(entry.pop("rule"), entry.pop("message"))
+        condition = Condition(**entry)
+        if release.within(condition.predict):
+            limits.append((condition, hit))
+    return limits
+
+
+@functools.cache
+def _is_standard(op: str) -> bool:
+    return onnx.defs.has(op)
