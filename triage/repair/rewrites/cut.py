@@ -1,0 +1,86 @@
+"""The last resort: the part that TensorRT builds, and the rest, which starts at the faulty nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import onnx_ir as ir
+from onnx_ir.passes.common import RemoveUnusedFunctionsPass
+
+from triage.graph.edit import clone, remove_nodes
+from triage.graph.walk import ancestors, needs, subgraphs
+from triage.repair.rewrite import Context, Decline, rewrite
+
+
+@rewrite("cut", "cut", "cuts the model in two before it", kind="interface", cost=100, whole_model=True)
+def cut(context: Context, nodes: list[ir.Node]) -> None:
+    """Tensors keep their names. The rest reads outputs of the first part, and inputs of the original."""
+    graph = context.model.graph
+    faulty = set(nodes)
+    starts = {node for node in graph if _holds(context.model, node, faulty)}
+    if not starts:
+        raise Decline("no node is known to cut at")
+    varying = _descendants(graph, set(), (value for value in graph.inputs if value.const_value is None))
+    while True:
+        later = _descendants(graph, starts, ())
+        # What is computed from constants alone is computed again in the part that needs it.
+        earlier = varying - later
+        read = dict.fromkeys([*(value for node in graph if node in later for value in needs(node)), *graph.outputs])
+        handed = [value for value in read if value.producer() in earlier]
+        stuck = {value.producer() for value in handed if not _can_cross(value)}
+        if not stuck:
+            break
+        starts |= {node for node in stuck if node is not None}
+    if all(node.op_type in ("Identity", "Constant") for node in ancestors(handed)):
+        raise Decline("nothing is computed before it, so no part would be left for TensorRT")
+
+    rest = clone(context.model)
+    finished = {value.name for value in graph.outputs if value in handed}
+    _keep_later(rest, {value.name for value in handed}, finished)
+    graph.outputs[:] = handed
+    _drop_unneeded(context.model)
+    context.rest.insert(0, rest)
+
+
+def _holds(model: ir.Model, node: ir.Node, faulty: set[ir.Node]) -> bool:
+    """Whether it is a faulty node, or has one in a body or in the function that it calls."""
+    bodies: list[Iterable[ir.Node]] = [body for _, body in subgraphs(node)]
+    if (function := model.functions.get(node.op_identifier())) is not None:
+        bodies.append(function)
+    return node in faulty or any(_holds(model, inner, faulty) for body in bodies for inner in body)
+
+
+def _descendants(graph: ir.Graph, nodes: set[ir.Node], values: Iterable[ir.Value]) -> set[ir.Node]:
+    found, sources = set(nodes), set(values)
+    for node in graph:
+        if any(value in sources or value.producer() in found for value in needs(node)):
+            found.add(node)
+    return found
+
+
+def _can_cross(value: ir.Value) -> bool:
+    """An engine's output is a tensor of a known type."""
+    return isinstance(value.type, ir.TensorType)
+
+
+def _keep_later(model: ir.Model, handed: set[str | None], finished: set[str | None]) -> None:
+    graph = model.graph
+    graph.outputs[:] = [value for value in graph.outputs if value.name not in finished]
+    for value in [value for node in graph for value in node.outputs if value.name in handed]:
+        # The names that shape inference made up would tie sizes together in TensorRT.
+        sizes = None if value.shape is None else [size if isinstance(size, int) else None for size in value.shape]
+        arriving = ir.Value(name=value.name, type=value.type, shape=None if sizes is None else ir.Shape(sizes))
+        value.replace_all_uses_with(arriving)
+        value.name = f"{value.name}_in_first_part"
+        graph.inputs.append(arriving)
+    _drop_unneeded(model)
+
+
+def _drop_unneeded(model: ir.Model) -> None:
+    graph = model.graph
+    remove_nodes(graph)
+    graph.inputs[:] = [value for value in graph.inputs if value.uses() or value.is_graph_output()]
+    for name, value in list(graph.initializers.items()):
+        if not (value.uses() or value.is_graph_output()):
+            del graph.initializers[name]
+    RemoveUnusedFunctionsPass()(model)

@@ -1,0 +1,199 @@
+"""Converting a model to another opset, and correcting an opset that does not match its nodes.
+
+ONNX's converter gets only the nodes whose definition differs, as a small model. It would drop the metadata and the
+functions of a whole one, and it lacks the steps for many operators that only gained a type.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import onnx
+import onnx_ir as ir
+
+from triage.graph.walk import all_nodes, node_name, opset
+from triage.repair.apply import replace_nodes
+from triage.repair.extract import Extract, is_self_contained
+from triage.repair.rewrite import Context, Decline, Site, rewrite
+
+_OLDEST_SUPPORTED = 7  # by ONNX Runtime and by TensorRT's parsers
+_STEPS_UP = (11, 13, 17)  # where Resize, then the axes inputs, then LayerNormalization took their present form
+_LARGEST_CONSTANT = 2**12  # bytes; the converter reads only axes, sizes and the like
+# The opsets at which an operator changed its meaning or a default, with no sign of it in a node.
+_NEW_MEANING = {
+    "Resize": 11,
+    "Softmax": 13,
+    "LogSoftmax": 13,
+    "Hardmax": 13,
+    "RoiAlign": 16,
+    "GridSample": 20,
+    "DFT": 20,
+    "GroupNormalization": 21,
+}
+
+
+@rewrite("relabel-opset", "opset", "declares the opset that its nodes are written in", cost=0, whole_model=True)
+def relabel_opset(context: Context, nodes: list[ir.Node]) -> None:
+    declared, standard = opset(context.model), list(_standard_nodes(context.model))
+    if all(_is_valid(node, declared) for node in standard):
+        raise Decline(f"its nodes are valid in opset {declared}")
+    versions = range(_OLDEST_SUPPORTED, onnx.defs.onnx_opset_version() + 1)
+    for version in sorted(versions, key=lambda version: abs(version - declared)):
+        if all(_is_valid(node, version) for node in standard):
+            _declare(context.model, version)
+            return
+    raise Decline("no one opset holds all its nodes")
+
+
+@rewrite("opset-up", "opset", "converts the model to a newer opset", cost=5, whole_model=True)
+def opset_up(context: Context, nodes: list[ir.Node]) -> None:
+    current = opset(context.model)
+    newer = [
+        step for step in _STEPS_UP if step > current and (not nodes or any(_differs(n, current, step) for n in nodes))
+    ]
+    if not newer:
+        raise Decline("no newer opset that TensorRT reads defines it differently")
+    convert_opset(context, newer[0])
+
+
+@rewrite("opset-down", "opset", "converts the model to an older opset", cost=6, whole_model=True)
+def opset_down(context: Context, nodes: list[ir.Node]) -> None:
+    """To just before the faulty nodes' present definition, or else to the newest opset that the release reads."""
+    current = opset(context.model)
+    older = [
+        next((version for version in range(current - 1, 0, -1) if not _means_the_same(node, current, version)), 0)
+        for node in nodes
+        if node.domain == "" and _schema(node.op_type, current) is not None
+    ]
+    target = min([_newest_opset(context), *(version for version in older if version >= _OLDEST_SUPPORTED)])
+    if not _OLDEST_SUPPORTED <= target < current:
+        raise Decline("no older opset that TensorRT reads defines it differently")
+    convert_opset(context, target)
+
+
+def _newest_opset(context: Context) -> int:
+    return onnx.defs.onnx_opset_version()
+
+
+def convert_opset(context: Context, target: int) -> None:
+    current = opset(context.model)
+    changed = []
+    for node in _standard_nodes(context.model):
+        if _schema(node.op_type, target) is None and _schema(node.op_type, current) is not None:
+            raise Decline(f"opset {target} has no {node.op_type}")
+        if not _differs(node, current, target):
+            continue
+        if _means_the_same(node, current, target):
+            for name in _foreign_attributes(node, target):
+                del node.attributes[name]
+        elif is_self_contained(node):
+            changed.append(node)
+        else:
+            raise Decline(f"{node_name(node)} cannot be converted to opset {target} apart from its graph")
+    if changed:
+        _convert_nodes(context, changed, target)
+    _declare(context.model, target)
+
+
+def _standard_nodes(model: ir.Model) -> Iterator[ir.Node]:
+    """Not those of plugins, which often sit in ONNX's own domain."""
+    return (node for node in all_nodes(model) if node.domain == "" and onnx.defs.has(node.op_type))
+
+
+def _schema(op: str, version: int) -> onnx.defs.OpSchema | None:
+    return onnx.defs.get_schema(op, version) if onnx.defs.has(op, version) else None
+
+
+def _differs(node: ir.Node, current: int, target: int) -> bool:
+    old, new = _schema(node.op_type, current), _schema(node.op_type, target)
+    return old is not None and new is not None and old.since_version != new.since_version
+
+
+def _is_valid(node: ir.Node, version: int, without: frozenset[str] = frozenset()) -> bool:
+    schema = _schema(node.op_type, version)
+    if schema is None or schema.deprecated:
+        return False
+    given = set(node.attributes) - without
+    required = {name for name, attribute in schema.attributes.items() if attribute.required}
+    inputs = max((index + 1 for index, value in enumerate(node.inputs) if value is not None), default=0)
+    return (
+        required <= given <= set(schema.attributes)
+        and schema.min_input <= inputs <= schema.max_input
+        and len(node.outputs) <= schema.max_output
+    )
+
+
+def _means_the_same(node: ir.Node, current: int, target: int) -> bool:
+    """Whether the node holds in the target opset, once the attributes that only state their default are gone."""
+    turning_point = max(_NEW_MEANING.get(node.op_type, 0), _OLDEST_SUPPORTED)
+    if min(current, target) < turning_point <= max(current, target) or _schema(node.op_type, target) is None:
+        return False
+    gone, old = _foreign_attributes(node, target), onnx.defs.get_schema(node.op_type, current)
+    return all(_says_nothing(node, name, old) for name in gone) and _is_valid(node, target, gone)
+
+
+def _foreign_attributes(node: ir.Node, version: int) -> frozenset[str]:
+    return frozenset(node.attributes) - frozenset(onnx.defs.get_schema(node.op_type, version).attributes)
+
+
+def _says_nothing(node: ir.Node, name: str, schema: onnx.defs.OpSchema) -> bool:
+    given = node.attributes[name]
+    if name not in schema.attributes or given.is_ref():
+        return False
+    if name == "num_outputs":  # an older Split divides evenly by itself, and fails where it cannot
+        data, axis = node.inputs[0], node.attributes.get_int("axis", 0)
+        size = data.shape[axis] if data is not None and data.shape is not None else None
+        return isinstance(size, int) and size % given.value == 0
+    if name == "allowzero":
+        sizes = ir.convenience.get_const_tensor(node.inputs[1]) if node.inputs[1] is not None else None
+        return not given.value or (sizes is not None and bool(sizes.numpy().all()))
+    if name == "dilations":
+        return set(given.value) == {1}
+    default = schema.attributes[name].default_value
+    return bool(default.name) and ir.serde.deserialize_attribute(default).value == given.value
+
+
+def _convert_nodes(context: Context, nodes: list[ir.Node], target: int) -> None:
+    extract = Extract(opset(context.model), _LARGEST_CONSTANT)
+    for node in nodes:
+        extract.add(node)
+    extract.mark_outputs(value for node in nodes for value in node.outputs if value.name)
+    try:
+        converted = ir.from_proto(onnx.version_converter.convert_version(extract.proto, target)).graph
+    except (RuntimeError, onnx.version_converter.ConvertError, onnx.shape_inference.InferenceError) as error:
+        cause = str(error).strip().splitlines()[0].rpartition("failed: ")[2]
+        raise Decline(f"ONNX's converter cannot reach opset {target} ({cause})") from error
+    outputs = dict(zip((info.name for info in extract.proto.graph.output), converted.outputs, strict=True))
+    standing = dict(extract.values)  # what each name stands for, as the nodes are replaced
+
+    def take_back(site: Site) -> list[ir.Value | None]:
+        copies: dict[ir.Value, ir.Value] = {}
+        names = extract.names(site.node.outputs)
+
+        def copy(value: ir.Value) -> ir.Value:
+            if value.name in standing and value.name not in names:
+                return standing[value.name]
+            if value not in copies and value.const_value is not None:
+                copies[value] = site.emit.const(value.const_value.numpy())
+            elif value not in copies and (made := value.producer()) is not None:
+                inputs = [copy(each) if each is not None else None for each in made.inputs]
+                attributes: dict[str, Any] = dict(made.attributes)
+                results = site.emit.multi(made.op_type, *inputs, outputs=len(made.outputs), **attributes)
+                copies.update(zip(made.outputs, results, strict=True))
+            return copies[value]
+
+        results = [copy(outputs[name]) if name else None for name in names]
+        standing.update({name: value for name, value in zip(names, results, strict=True) if name and value})
+        return results
+
+    replace_nodes(context, nodes, take_back, "opset")
+
+
+def _declare(model: ir.Model, version: int) -> None:
+    for imports in (model.opset_imports, *(function.opset_imports for function in model.functions.values())):
+        imports.pop("ai.onnx", None)
+        imports[""] = version
+    needed = onnx.helper.find_min_ir_version_for([onnx.helper.make_opsetid("", version)])
+    # 4 frees weights from being inputs, and 8 brought functions.
+    model.ir_version = max(needed, min(model.ir_version, 10 if model.functions else 8))

@@ -1,0 +1,110 @@
+"""Making sizes explicit: a Reshape's target, the inputs' shapes, and inputs that hold sizes."""
+
+from __future__ import annotations
+
+import numpy as np
+import onnx_ir as ir
+
+from triage.graph.edit import infer_shapes
+from triage.graph.walk import ancestors, constant, real_inputs
+from triage.repair.rewrite import Context, Decline, Site, rewrite
+
+# The inputs of an operator that TensorRT takes as shape tensors.
+_SIZE_INPUTS = {
+    "Reshape": (1,),
+    "Expand": (1,),
+    "Tile": (1,),
+    "Split": (1,),
+    "TopK": (1,),
+    "Pad": (1,),
+    "OneHot": (1,),
+    "Resize": (3,),
+    "ConstantOfShape": (0,),
+    "Range": (0, 1, 2),
+    "Slice": (1, 2, 3, 4),
+    "Col2Im": (1, 2),
+}
+
+
+@rewrite("static-view", "fold", "writes its target shape out", ops=["Reshape"], cost=2)
+def static_view(site: Site) -> ir.Value:
+    data, result = site.input(0), site.node.outputs[0]
+    target = [_target_size(data, result, axis) for axis in range(site.rank(result))]
+    if target.count(-1) > 1:
+        raise Decline(f"{target.count(-1)} sizes of {result.name} are dynamic, and a constant target can hold one")
+    if result.shape is not None and 0 in tuple(result.shape):
+        raise Decline(f"{result.name} is empty")
+    if (given := constant(site.input(1))) is not None and given.tolist() == target:
+        raise Decline("its target is already as explicit as the shapes allow")
+    if site.emit.opset < 5:
+        return site.emit.op("Reshape", data, shape=target)
+    return site.emit.reshape(data, *target)
+
+
+def _target_size(data: ir.Value, result: ir.Value, axis: int) -> int:
+    assert result.shape is not None
+    size = result.shape[axis]
+    if isinstance(size, int):
+        return size if size > 0 else -1
+    copied = size.value is not None and data.shape is not None and axis < len(data.shape) and data.shape[axis] == size
+    return 0 if copied else -1
+
+
+@rewrite("pin-shapes", "pin", "pins the inputs to one shape", kind="interface", cost=2, whole_model=True)
+def pin_shapes(context: Context, nodes: list[ir.Node]) -> None:
+    dynamic = [value for value in real_inputs(context.model) if not _is_static(value.shape)]
+    pinned = [value for value in dynamic if value.name in context.profile.shapes]
+    if not pinned:
+        raise Decline("no shape is known to pin the inputs to" if dynamic else "the inputs' shapes are already static")
+    for value in pinned:
+        value.shape = ir.Shape(context.profile.shapes[value.name or ""][1])
+    infer_shapes(context.model)
+
+
+def _is_static(shape: ir.Shape | None) -> bool:
+    return shape is not None and all(isinstance(size, int) and size >= 0 for size in shape)
+
+
+@rewrite(
+    "pin-size-inputs",
+    "pin",
+    "turns the inputs that hold sizes into constants",
+    kind="interface",
+    cost=3,
+    whole_model=True,
+)
+def pin_size_inputs(context: Context, nodes: list[ir.Node]) -> None:
+    graph = context.model.graph
+    around = ancestors(value for node in nodes for value in node.outputs) if nodes else set(graph)
+    sources = _size_sources(around)
+    pinned = [
+        value for value in real_inputs(context.model) if value in sources and value.name in context.profile.values
+    ]
+    if not pinned:
+        raise Decline("no small integer input decides a size before it")
+    for value in pinned:
+        assert value.dtype is not None
+        usual = np.array(context.profile.values[value.name or ""][1], value.dtype.numpy())
+        value.const_value, value.shape = ir.tensor(usual, name=value.name), ir.Shape(usual.shape)
+        if context.model.ir_version >= 4:  # older versions list their weights as inputs
+            graph.inputs.remove(value)
+        graph.register_initializer(value)
+    infer_shapes(context.model)
+
+
+def _size_sources(nodes: set[ir.Node]) -> set[ir.Value]:
+    """The values whose contents, not only whose shapes, decide the sizes in these nodes."""
+    pending = [
+        value
+        for node in nodes
+        for index, value in enumerate(node.inputs)
+        if index in _SIZE_INPUTS.get(node.op_type, ())
+    ]
+    found: set[ir.Value] = set()
+    while pending:
+        if (value := pending.pop()) is None or value in found:
+            continue
+        found.add(value)
+        if (producer := value.producer()) is not None and producer.op_type not in ("Shape", "Size"):
+            pending.extend(producer.inputs)
+    return found

@@ -1,0 +1,138 @@
+"""Mending what an exporter or an edit left: node order, missing inputs, dimension names and constant outputs."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+
+from triage.graph.walk import constant, dangling, opset, real_inputs, scoped_graphs
+from triage.repair.emit import MADE_BY
+from triage.repair.rewrite import Context, Decline, Site, rewrite
+
+
+@rewrite("sort-nodes", "mend", "puts every node after the nodes that it reads", cost=0, whole_model=True)
+def sort_nodes(context: Context, nodes: list[ir.Node]) -> None:
+    def order() -> list[ir.Node]:
+        return [node for _, graph in scoped_graphs(context.model) for node in graph]
+
+    before = order()
+    context.model.graph.sort()
+    for function in context.model.functions.values():
+        function.sort()
+    if order() == before:
+        raise Decline("the nodes are already in order")
+
+
+@rewrite("resize-inputs", "mend", "fills or drops its empty inputs", ops=["Resize"], cost=0)
+def resize_inputs(site: Site) -> ir.Value:
+    """Opsets 11 and 12 require `roi` and `scales` even where they are not used, so exporters leave them empty."""
+    emit, data = site.emit, site.input(0)
+    given = [site.optional(index) for index in (1, 2, 3)]
+    roi, scales, sizes = (None if _is_void(value) else value for value in given)
+    if emit.opset < 11 or (given == [roi, scales, sizes] and (emit.opset >= 13 or None not in (roi, scales))):
+        raise Decline("it has no empty or missing input")
+    if scales is None and sizes is None:
+        raise Decline("both its scales and its sizes are missing")
+    if roi is None and site.attribute("coordinate_transformation_mode") == "tf_crop_and_resize":
+        raise Decline("it crops, and the region is missing")
+    if emit.opset < 13:
+        if scales is None:
+            scales, sizes = _scales_for_sizes(site), None
+        if roi is None:
+            roi = emit.const([0] * site.rank(data) + [1] * site.rank(data), ir.DataType.FLOAT)
+    return emit.op("Resize", data, roi, scales, *([sizes] if sizes else []), **site.node.attributes)
+
+
+def _scales_for_sizes(site: Site) -> ir.Value:
+    sizes, shape = constant(site.optional(3)), site.input(0).shape
+    if sizes is not None and shape is not None and shape.is_static() and min(shape.numpy()) > 0:
+        scales = (sizes / shape.numpy()).astype(np.float32)
+        if np.array_equal(scales.astype(np.float64) * shape.numpy(), sizes):
+            return site.emit.const(scales)
+    site.needs_opset(13)  # where `scales` may be left out
+    raise AssertionError
+
+
+def _is_void(value: ir.Value | None) -> bool:
+    if value is None or not (value.producer() or value.is_graph_input() or value.is_initializer()):
+        return True
+    return value.shape is not None and 0 in tuple(value.shape)
+
+
+@rewrite("drop-missing-inputs", "mend", "drops the optional inputs that nothing defines", whole_model=True)
+def drop_missing_inputs(context: Context, nodes: list[ir.Node]) -> None:
+    missing = [(node, value) for node, value in dangling(context.model) if not nodes or node in nodes]
+    if not missing:
+        raise Decline("every tensor that it reads is defined")
+    for node, value in missing:
+        index = node.inputs.index(value)
+        if not _is_unused_slot(node, index, opset(context.model)):
+            raise Decline(f"{value.name} is needed, and only the exporter knows its value")
+        node.replace_input_with(index, None)
+
+
+def _is_unused_slot(node: ir.Node, index: int, version: int) -> bool:
+    if node.domain != "" or not onnx.defs.has(node.op_type, version):
+        return False
+    slots = onnx.defs.get_schema(node.op_type, version).inputs
+    optional = index < len(slots) and slots[index].option == onnx.defs.OpSchema.FormalParameterOption.Optional
+    # A lost bias or bound is optional too, but dropping it would change the answer.
+    return optional and slots[index].name in ("roi", "sequence_lens", "ratio", "training_mode")
+
+
+@rewrite("rename-dimensions", "mend", "gives sizes that are not equal different names", whole_model=True)
+def rename_dimensions(context: Context, nodes: list[ir.Node]) -> None:
+    """TensorRT takes dimensions with one name to be equal, even where the name is a placeholder such as `?`."""
+    uses: dict[str, list[tuple[ir.Value, int]]] = defaultdict(list)
+    for value in real_inputs(context.model):
+        for axis, size in enumerate(value.shape or ()):
+            if not isinstance(size, int) and size.value:
+                uses[size.value].append((value, axis))
+    renamed = set()
+    for name, places in uses.items():
+        ranges = [
+            tuple(shape[axis] for shape in context.profile.shapes.get(value.name or "", ())) for value, axis in places
+        ]
+        placeholder = not name[0].isalpha() or name.lower() in ("none", "unknown", "dynamic")
+        if len(places) > 1 and (placeholder or len(set(ranges)) > 1):
+            renamed.add(name)
+            new_names: dict[object, str] = {}
+            for (value, axis), extent in zip(places, ranges, strict=True):
+                new = new_names.setdefault((value, axis) if placeholder else extent, f"{value.name}_{axis}")
+                _set_size(value, axis, new)
+    if not renamed:
+        raise Decline("no two input dimensions of different sizes share a name")
+    # Shape inference has spread the old names through the graph.
+    for _, graph in scoped_graphs(context.model):
+        for value in (value for node in graph for value in node.outputs):
+            for axis, size in enumerate(value.shape or ()):
+                if not isinstance(size, int) and size.value in renamed:
+                    _set_size(value, axis, None)
+
+
+def _set_size(value: ir.Value, axis: int, name: str | None) -> None:
+    value.shape = ir.Shape([name if index == axis else size for index, size in enumerate(value.shape or ())])
+
+
+@rewrite("computed-outputs", "mend", "passes its constant outputs through Identity", cost=2, whole_model=True)
+def computed_outputs(context: Context, nodes: list[ir.Node]) -> None:
+    """TensorRT wants a layer behind every output, and a weight or a Constant node gives none."""
+    graph = context.model.graph
+    held = [value for value in dict.fromkeys(graph.outputs) if _is_constant(value) and not value.is_graph_input()]
+    if not held:
+        raise Decline("no output is a constant")
+    taken = set(ir.convenience.create_value_mapping(graph))
+    for value in held:
+        output = ir.Value(name=value.name, type=value.type, shape=value.shape, doc_string=value.doc_string)
+        value.name = next(name for n in itertools.count() if (name := f"{output.name}_constant_{n}") not in taken)
+        graph.append(ir.node("Identity", [value], outputs=[output], metadata_props={MADE_BY: "computed-outputs"}))
+        graph.outputs[:] = [output if each is value else each for each in graph.outputs]
+
+
+def _is_constant(value: ir.Value) -> bool:
+    producer = value.producer()
+    return value.is_initializer() or (producer is not None and producer.op_type == "Constant")
