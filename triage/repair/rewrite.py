@@ -31,9 +31,9 @@ class Decline(Exception):
 class NeedsOpset(Decline):
     """The loop converts the model to this opset, and asks again."""
 
-    def __init__(self, version: int, current: int) -> None:
-        super().__init__(f"it needs opset {version}, and the model has {current}")
-        self.version = version
+    def __init__(self, version: int, current: int, obstacle: str = "") -> None:
+        super().__init__(f"it needs opset {version}, and the model has {current}" + f"; {obstacle}" * bool(obstacle))
+        self.version, self.current = version, current
 
 
 @dataclass

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedFunctionsPass
 
+from triage.graph.cut import top_level
 from triage.graph.edit import clone, remove_nodes
-from triage.graph.walk import ancestors, needs, subgraphs
+from triage.graph.walk import ancestors, needs
 from triage.repair.rewrite import Context, Decline, rewrite
 
 
@@ -16,8 +17,7 @@ from triage.repair.rewrite import Context, Decline, rewrite
 def cut(context: Context, nodes: list[ir.Node]) -> None:
     """Tensors keep their names. The rest reads outputs of the first part, and inputs of the original."""
     graph = context.model.graph
-    faulty = set(nodes)
-    starts = {node for node in graph if _holds(context.model, node, faulty)}
+    starts = set(top_level(context.model, nodes))
     if not starts:
         raise Decline("no node is known to cut at")
     varying = _descendants(graph, set(), (value for value in graph.inputs if value.const_value is None))
@@ -40,14 +40,6 @@ def cut(context: Context, nodes: list[ir.Node]) -> None:
     graph.outputs[:] = handed
     _drop_unneeded(context.model)
     context.rest.insert(0, rest)
-
-
-def _holds(model: ir.Model, node: ir.Node, faulty: set[ir.Node]) -> bool:
-    """Whether it is a faulty node, or has one in a body or in the function that it calls."""
-    bodies: list[Iterable[ir.Node]] = [body for _, body in subgraphs(node)]
-    if (function := model.functions.get(node.op_identifier())) is not None:
-        bodies.append(function)
-    return node in faulty or any(_holds(model, inner, faulty) for body in bodies for inner in body)
 
 
 def _descendants(graph: ir.Graph, nodes: set[ir.Node], values: Iterable[ir.Value]) -> set[ir.Node]:
