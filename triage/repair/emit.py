@@ -87,6 +87,11 @@ class Emitter:
         steps = [self.ints([step])] if step != 1 else []
         return self.op("Slice", value, self.vector(start), self.vector(end), self.ints([axis]), *steps)
 
+    def subgraph(self, start: int, inputs: Sequence[ir.Value], outputs: Sequence[ir.Value]) -> ir.Graph:
+        """Moves the nodes from number `start` on into the body of an If, Loop or Scan."""
+        nodes, self.nodes[start:] = self.nodes[start:], []
+        return ir.Graph(inputs, outputs, nodes=nodes, name=self.fresh_name("body"))
+
     def _with_axes(
         self, op: str, value: ir.Value, axes: Sequence[int] | None, as_input_since: int, **attributes: Any
     ) -> ir.Value:
