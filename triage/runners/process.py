@@ -37,8 +37,7 @@ def child_command(module: str, python: str | None = None) -> list[str]:
 def interrupt_all() -> None:
     """Ends every child for good, so that threads which wait for one stop too."""
     for child in list(_children):
-        child.interrupted = True
-        child.kill()
+        child.stop()
 
 
 class Child:
@@ -72,10 +71,13 @@ class Child:
         started = time.monotonic()
         watchdog.start()
         try:
+            if self.interrupted:  # stopped while it was being started
+                raise KeyboardInterrupt
             wire.send(process.stdin, {"call": name, **arguments})
             reply = wire.receive(process.stdout)
         except (EOFError, OSError, ValueError):
             if self.interrupted:
+                self.close()
                 raise KeyboardInterrupt from None
             status = process.wait()
             death = Death("timeout", f"{timeout:g} s") if expired.is_set() else _death(status)
@@ -89,8 +91,12 @@ class Child:
             watchdog.cancel()
         return Outcome(reply["ok"], self._new_log(), time.monotonic() - started, reply, reply.get("error"))
 
+    def stop(self) -> None:
+        """Ends it for good, from any thread. A call that waits for it raises KeyboardInterrupt."""
+        self.interrupted = True
+        self.kill()
+
     def kill(self) -> None:
-        """Safe from any thread."""
         if (process := self._process) is not None and process.poll() is None:
             with contextlib.suppress(ProcessLookupError):
                 # The whole group, since `--python` may name a wrapper script.

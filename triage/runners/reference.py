@@ -53,6 +53,13 @@ class Reference:
                 return loaded
         return self._child.call("run", timeout, feed=feed)
 
+    def passes_checker(self, file: ModelFile, timeout: float) -> bool:
+        self._start()
+        return self._child.call("check", timeout, path=str(file.path)).ok
+
+    def stop(self) -> None:
+        self._child.stop()
+
     def close(self) -> None:
         self._child.close()
 

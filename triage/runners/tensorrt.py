@@ -88,6 +88,9 @@ class TensorRT:
     def run(self, feed: Feed, timeout: float) -> Outcome:
         return self._child.call("run", timeout, feed=feed)
 
+    def stop(self) -> None:
+        self._child.stop()
+
     def close(self) -> None:
         self._child.close()
 

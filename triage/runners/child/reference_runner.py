@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import onnxruntime as ort
 
 _WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 _FATAL_ONLY = 4
+_IR_VERSION_TAG = 0x08
 
 
 class Runner:
@@ -34,7 +36,17 @@ class Runner:
         if device == "cuda":
             ort.preload_dlls()
         settings = {"use_tf32": "0"} if device == "cuda" else {}
-        session = ort.InferenceSession(source, options, providers=[(provider, settings)], enable_fallback=False)
+        providers = [(provider, settings)]
+        try:
+            session = ort.InferenceSession(source, options, providers=providers, enable_fallback=False)
+        except Exception as error:
+            newest = re.search(r"max supported IR version: (\d+)", str(error))
+            if not newest:
+                raise
+            # Exporters stamp their newest IR version on models that do not need it. In protobuf the last value wins.
+            source = Path(path).read_bytes() + bytes([_IR_VERSION_TAG, int(newest.group(1))])
+            options.add_session_config_entry(_WEIGHTS_FOLDER, weights_folder)
+            session = ort.InferenceSession(source, options, providers=providers, enable_fallback=False)
         session.disable_fallback()
         if provider not in session.get_providers():
             return {"ok": False, "no_device": True}
@@ -49,6 +61,19 @@ class Runner:
         model = onnx.load(path, format="protobuf", load_external_data=False)
         onnx.load_external_data_for_model(model, weights_folder)
         self.session, self.names = ReferenceEvaluator(model), [output.name for output in model.graph.output]
+        return {"ok": True}
+
+    def check(self, path: str) -> dict[str, Any]:
+        import onnx
+
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+        graph = model.graph
+        # The checker would look for external weights in the working directory.
+        for tensor in [tensor for tensor in graph.initializer if tensor.external_data]:
+            if all(value.name != tensor.name for value in graph.input):
+                graph.input.append(onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
+            graph.initializer.remove(tensor)
+        onnx.checker.check_model(model, full_check=True)
         return {"ok": True}
 
     def run(self, feed: dict[str, Any]) -> dict[str, Any]:

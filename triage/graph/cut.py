@@ -1,0 +1,99 @@
+"""Cutting a piece out of a model's main graph."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from triage.graph.edit import clone, remove_nodes
+from triage.graph.walk import needs, real_inputs, subgraphs
+
+# What every TensorRT takes as an input of any layer, and gives as an output.
+PLAIN_DTYPES = {"float16", "float32", "float64", "int32", "int64", "bool"}
+
+
+def is_plain(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.name in PLAIN_DTYPES
+
+
+def named_values(model: ir.Model) -> dict[str, ir.Value]:
+    graph = model.graph
+    values = (*graph.inputs, *graph.initializers.values(), *(value for node in graph for value in node.outputs))
+    return {value.name: value for value in values if value.name}
+
+
+def data_dependent(model: ir.Model, shapes_too: bool = False) -> set[str]:
+    """The tensors that depend on the inputs' values. The rest are constants, or follow from shapes alone."""
+    blind = () if shapes_too else ("Shape", "Size")
+    found = set(real_inputs(model))
+    for node in model.graph:
+        random = node.op_type.startswith("Random")
+        if random or (node.op_type not in blind and any(value in found for value in needs(node))):
+            found.update(node.outputs)
+    return {value.name for value in found if value.name}
+
+
+def top_level(model: ir.Model, nodes: Iterable[ir.Node]) -> list[ir.Node]:
+    """The nodes of the main graph that are these nodes, or hold them in a body or a function."""
+    wanted = set(nodes)
+
+    def holds(node: ir.Node) -> bool:
+        function = model.functions.get(node.op_identifier())
+        bodies = [*(body for _, body in subgraphs(node)), *([function.graph] if function else [])]
+        return node in wanted or any(holds(inner) for body in bodies for inner in body)
+
+    return [node for node in model.graph if holds(node)]
+
+
+def cut(
+    model: ir.Model,
+    outputs: Iterable[str],
+    known: Mapping[str, Any],
+    inputs: Collection[str] = (),
+    constants: Collection[str] = (),
+    dynamic: Mapping[str, Collection[int]] | None = None,
+) -> ir.Model:
+    """What computes `outputs`, with the tensors in `inputs` fed and those in `constants` frozen.
+
+    `known` has the arrays that give them their values, types and shapes, but for the axes in `dynamic`.
+    Tensors keep their names.
+    """
+    piece = clone(model)
+    graph, values = piece.graph, named_values(piece)
+    new_outputs = [values[name] for name in outputs]
+    declared = set(graph.outputs)
+    graph.outputs.clear()
+    for name in (*inputs, *constants):
+        tensor = ir.Tensor(known[name], name=name)
+        free = (dynamic or {}).get(name, ())
+        shape = ir.Shape([None if axis in free else size for axis, size in enumerate(known[name].shape)])
+        old, new = values[name], ir.Value(name=name, type=ir.TensorType(tensor.dtype), shape=shape)
+        if old.is_graph_input():
+            graph.inputs.remove(old)
+        if old.is_initializer():
+            del graph.initializers[name]
+        old.replace_all_uses_with(new)
+        old.name = f"{name}/unused"  # its node may live on for another output
+        if name in constants:
+            new.const_value = tensor
+            graph.register_initializer(new)
+            piece.ir_version = max(piece.ir_version, 4)  # before that, every initializer is an input too
+        else:
+            graph.inputs.append(new)
+    for value in new_outputs:
+        if value not in declared and isinstance(array := known.get(value.name or ""), np.ndarray):
+            value.type = ir.TensorType(ir.DataType.from_numpy(array.dtype))
+            value.shape = ir.Shape([None] * array.ndim)
+        elif value not in declared:
+            value.shape = None  # files declare wrong ones
+        graph.outputs.append(value)
+    remove_nodes(list(graph))
+    for value in [*graph.inputs, *graph.initializers.values()]:
+        if not (value.uses() or value.is_graph_output()):
+            if value.is_graph_input():
+                graph.inputs.remove(value)
+            graph.initializers.pop(value.name or "", None)
+    return piece

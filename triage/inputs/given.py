@@ -1,0 +1,117 @@
+"""The shapes and values that the user gave, checked against the model's inputs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import onnx_ir as ir
+
+from triage.errors import TriageError
+from triage.inputs.feed_files import read_feeds
+from triage.inputs.flags import parse_numbers, parse_shapes
+from triage.inputs.slots import Slot
+from triage.runners.messages import Feed, Shape
+from triage.settings import Settings
+
+_Item = TypeVar("_Item")
+
+
+@dataclass
+class Given:
+    shapes: dict[str, tuple[Shape, Shape, Shape]]  # smallest, usual, largest
+    feeds: list[Feed]  # from --inputs
+    values: Feed  # from --value; a single number fills the whole input
+
+
+def read_given(slots: list[Slot], settings: Settings) -> Given:
+    low, usual, high = (
+        _checked_shapes(flag, parse_shapes(flag, texts), slots)
+        for flag, texts in (
+            ("--min-shape", settings.min_shape),
+            ("--shape", settings.shape),
+            ("--max-shape", settings.max_shape),
+        )
+    )
+    feeds = [_checked_feed(feed, slots) for feed in read_feeds(Path(settings.inputs))] if settings.inputs else []
+    numbers = parse_numbers("--value", settings.value, "sr:16000 or sizes:[2,3]")
+    values = {slot.name: _value(slot, given) for slot, given in _by_slot("--value", numbers, slots)}
+
+    shapes = {}
+    for name in (slot.name for slot in slots):
+        fed = [feed[name].shape for feed in feeds if name in feed]
+        if name in values and values[name].ndim:
+            fed.append(values[name].shape)
+        stated = [shape[name] for shape in (usual, high, low) if name in shape]
+        if not (known := [*stated[: name in usual], *fed, *stated]):
+            continue
+        if len({len(shape) for shape in known}) > 1:
+            raise TriageError(f"The shapes given for {name} differ in rank: {', '.join(map(shape_text, known))}.")
+        smallest, largest = (tuple(map(bound, zip(*known, strict=True))) for bound in (min, max))
+        if low.get(name, smallest) != smallest or high.get(name, largest) != largest:
+            raise TriageError(
+                f"For {name}, every size must lie between --min-shape and --max-shape, but the shapes given span "
+                f"{shape_text(smallest)} to {shape_text(largest)}."
+            )
+        shapes[name] = (smallest, known[0], largest)
+    return Given(shapes, feeds, values)
+
+
+def shape_text(shape: Shape) -> str:
+    return "x".join(map(str, shape)) or "scalar"
+
+
+def _by_slot(flag: str, items: dict[str, _Item], slots: list[Slot]) -> list[tuple[Slot, _Item]]:
+    by_name = {slot.name: slot for slot in slots}
+    if len(slots) == 1:
+        by_name = {"": slots[0], "arr_0": slots[0], **by_name}  # arr_0 is np.savez's name for an unnamed array
+    for name in items:
+        if name not in by_name:
+            problem = f"names {name}, which is no input of the model" if name else "needs the input's name"
+            raise TriageError(f"{flag} {problem}. Its inputs are: {'; '.join(map(str, slots)) or 'none'}.")
+    return [(by_name[name], item) for name, item in items.items()]
+
+
+def _checked_shapes(flag: str, shapes: dict[str, Shape], slots: list[Slot]) -> dict[str, Shape]:
+    return {slot.name: _fitting(flag, slot, shape) for slot, shape in _by_slot(flag, shapes, slots)}
+
+
+def _fitting(flag: str, slot: Slot, shape: Shape) -> Shape:
+    declared = slot.value.shape
+    if declared is not None and len(declared) != len(shape):
+        raise TriageError(f"{flag} gives {slot.name} rank {len(shape)}, but it has rank {len(declared)}: {slot}.")
+    if any(isinstance(dim, int) and 0 <= dim != size for dim, size in zip(declared or (), shape, strict=False)):
+        raise TriageError(f"{flag} gives {shape_text(shape)}, which changes a static dimension of {slot}.")
+    return shape
+
+
+def _checked_feed(feed: Feed, slots: list[Slot]) -> Feed:
+    checked = {}
+    for slot, item in _by_slot("--inputs", feed, slots):
+        array = item if isinstance(item, np.ndarray) else _typed("--inputs", slot, item)
+        if slot.dtype != ir.DataType.STRING and array.dtype.newbyteorder("=") != slot.dtype.numpy():
+            raise TriageError(f"--inputs holds {slot.name} as {array.dtype}, but the model takes {slot}. Convert it.")
+        _fitting("--inputs", slot, array.shape)
+        checked[slot.name] = array.astype(slot.dtype.numpy(), copy=False)
+    return checked
+
+
+def _typed(flag: str, slot: Slot, numbers: Any) -> np.ndarray:
+    array = np.array(numbers).astype(slot.dtype.numpy())
+    if array.dtype.kind in "iub" and not np.array_equal(array, numbers):
+        raise TriageError(f"{flag} gives numbers that the type of {slot} cannot hold.")
+    return array
+
+
+def _value(slot: Slot, numbers: list[float]) -> np.ndarray:
+    array = _typed("--value", slot, numbers)
+    if array.size == 1:
+        return array.reshape(())
+    dims = [dim if isinstance(dim, int) else -1 for dim in (slot.dims if slot.dims is not None else [-1])]
+    static = abs(math.prod(dims))
+    if dims.count(-1) > 1 or not static or array.size % static or (-1 not in dims and array.size != static):
+        raise TriageError(f"--value gives {array.size} numbers, which do not fill {slot}. Give one, or use --inputs.")
+    return array.reshape(dims)

@@ -1,0 +1,41 @@
+"""The inputs that one model is built for and compared on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from triage.inputs.sizes import Sizes
+from triage.inputs.slots import Symbol
+from triage.results import InputChoice
+from triage.runners.messages import Feed, Outcome, Profile
+
+
+@dataclass
+class Sample:
+    label: str
+    feed: Feed
+    expected: Feed | None = None  # the reference's outputs
+
+
+@dataclass
+class Plan:
+    """The first sample has the usual shapes. Only that one may lack the reference's outputs."""
+
+    samples: list[Sample]
+    profile: Profile
+    state: Literal["ran", "rejected-input", "limited", "invalid"]
+    failure: Outcome | None = None  # the reference's, unless it ran
+    guessed: Sizes = field(default_factory=dict)  # the sizes that the tool chose
+    ranged: list[list[Symbol]] = field(default_factory=list)  # those that it also gave a range
+    style: int = 0
+    random_outputs: set[str] = field(default_factory=set)
+    choices: list[InputChoice] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def feed(self) -> Feed:
+        return self.samples[0].feed
+
+    def at_usual_shapes(self) -> Plan:
+        return replace(self, samples=self.samples[:1], profile=Profile.around(self.feed), ranged=[])

@@ -1,0 +1,230 @@
+"""Finding inputs that the reference accepts, and a range of shapes around them."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import onnx_ir as ir
+
+from triage.graph.describe import dtype_name
+from triage.graph.walk import all_nodes
+from triage.inputs import sizes as likely
+from triage.inputs.feeds import LARGEST, SMALLEST, USUAL, Bound, FeedMaker, InputTooLarge, shapes_of, shapes_text
+from triage.inputs.plan import Plan, Sample
+from triage.inputs.sizes import Sizes
+from triage.inputs.slots import Symbol
+from triage.inputs.values import STYLES
+from triage.results import InputChoice
+from triage.runners.messages import Feed, Outcome, Profile
+from triage.runners.reference import Reference
+from triage.settings import Settings
+
+_MOST_GUESSES = 120
+_QUICK_RUN_SECONDS = 0.05
+_RANDOM_OPS = ("Random", "Bernoulli", "Multinomial", "Dropout")
+_RUNTIME_LIMIT = re.compile(
+    r"NOT_IMPLEMENTED|NotImplemented|Numpy_type \d+|No corresponding Numpy|not supported|nsupported"
+)
+
+
+class InputSearch:
+    """`reference` holds the loaded model, or is None if no runtime could load it."""
+
+    def __init__(self, model: ir.Model, settings: Settings, reference: Reference | None) -> None:
+        self.maker = FeedMaker(model, settings)
+        self._model, self._settings, self._reference = model, settings, reference
+
+    def find(self) -> Plan:
+        first = next(self._guesses())
+        if self._reference is None:
+            return self.unchecked(first, likely.moving_together(first))
+        deadline = time.monotonic() + self._settings.budget
+        failure = self._run(first, 0)
+        attempts = itertools.islice(self._attempts(first, failure.error or ""), _MOST_GUESSES)
+        outcome, sizes, style = failure, first, 0
+        while not outcome.ok:
+            limited = outcome.death is not None or _RUNTIME_LIMIT.search(outcome.error or "")
+            if limited or time.monotonic() > deadline or (following := next(attempts, None)) is None:
+                plan = self.unchecked(first, [])
+                plan.state, plan.failure = ("limited", outcome) if limited else ("rejected-input", failure)
+                return plan
+            sizes, style = following
+            outcome = self._run(sizes, style)
+        notes = self._accepted_sizes(first, sizes, style, outcome)
+        style, outcome = self._with_finite_outputs(sizes, style, outcome)
+        plan = self._plan(sizes, style, likely.moving_together(sizes), outcome)
+        plan.notes += notes
+        return plan
+
+    def at(self, plan: Plan, sizes: Sizes, ranged: list[list[Symbol]]) -> Plan | None:
+        """A plan like this one at other sizes, unless the reference rejects them."""
+        if plan.state != "ran":
+            other = self.unchecked(sizes, ranged)
+            other.state, other.failure = plan.state, plan.failure
+            return other
+        outcome = self._run(sizes, plan.style)
+        return self._plan(sizes, plan.style, ranged, outcome) if outcome.ok else None
+
+    def other_sizes(self, sizes: Sizes) -> Iterator[Sizes]:
+        """Near neighbours first, then the other likely sizes."""
+        seen = [sizes]
+        for other in itertools.chain((likely.square(sizes), likely.single(sizes)), self._guesses()):
+            if other not in seen:
+                seen.append(other)
+                yield other
+
+    def unchecked(self, sizes: Sizes, ranged: list[list[Symbol]]) -> Plan:
+        batch = [group for group in ranged if group[0].role == "batch"]
+        feeds = [self.maker.feed(self.maker.shapes(sizes))]
+        ends = [_moved(sizes, batch, move) for move in (likely.smaller, likely.larger)]
+        profile = self._profile(feeds, ends[0], sizes, ends[1])
+        sample = Sample(_label(feeds[0]), feeds[0])
+        return Plan([sample], profile, "limited", None, sizes, batch, choices=self._choices(profile))
+
+    def _guesses(self) -> Iterator[Sizes]:
+        return likely.likely_sizes(self._model, self.maker.free)
+
+    def _attempts(self, first: Sizes, error: str) -> Iterator[tuple[Sizes, int]]:
+        """Sizes are the likelier fault, so every size gets the first style before any gets the next."""
+        guesses = list(itertools.islice(self._guesses(), _MOST_GUESSES // 2))
+        hinted = itertools.islice(likely.sizes_in(error, self.maker.free, first), 12)
+        yield from ((sizes, 0) for sizes in (*guesses[1:], *hinted))
+        if self.maker.generates_values:
+            yield from ((sizes, style) for sizes in guesses for style in range(1, STYLES))
+
+    def _run(self, sizes: Sizes, style: int) -> Outcome:
+        try:
+            feed = self.maker.feed(self.maker.shapes(sizes), style)
+        except InputTooLarge:
+            if not sizes:
+                raise
+            return Outcome(False, [], 0, error="the inputs would be too large")
+        return self._infer(feed)
+
+    def _infer(self, feed: Feed) -> Outcome:
+        assert self._reference is not None
+        return self._reference.run(feed, self._settings.timeout)
+
+    def _with_finite_outputs(self, sizes: Sizes, style: int, outcome: Outcome) -> tuple[int, Outcome]:
+        """Log and Sqrt turn negative noise into NaN, which would hide a wrong answer."""
+        if self.maker.generates_values and _has_nan(outcome.outputs):
+            for plainer in range(style + 1, STYLES):
+                if (other := self._run(sizes, plainer)).ok and not _has_nan(other.outputs):
+                    return plainer, other
+        return style, outcome
+
+    def _plan(self, sizes: Sizes, style: int, groups: list[list[Symbol]], usual: Outcome) -> Plan:
+        maker, shapes = self.maker, self.maker.shapes(sizes)
+        feed = maker.feed(shapes, style)
+        words = dict(maker.words)
+        samples, notes = [Sample(_label(feed), feed, usual.outputs)], []
+
+        more = [maker.feed({**shapes, **shapes_of(given)}, style, 0, at) for at, given in enumerate(maker.given.feeds)]
+        more = more[1:] + [maker.feed(shapes, style, draw) for draw in (1, 2) if maker.generates_values]
+        for number, other in enumerate(more, 2):
+            if (outcome := self._infer(other)).ok:
+                samples.append(Sample(f"{_label(other)} #{number}", other, outcome.outputs))
+
+        ends = []
+        for bound, move in ((SMALLEST, likely.smaller), (LARGEST, likely.larger)):
+            reached, sample = self._range_end(sizes, style, groups, bound, move)
+            ends.append(reached)
+            if sample is not None:
+                samples.append(sample)
+            elif (end := maker.shapes(reached, bound)) != shapes:
+                notes.append(f"The reference did not run at {shapes_text(end)}, so that shape is not compared.")
+
+        maker.words = words
+        profile = self._profile([sample.feed for sample in samples], ends[0], sizes, ends[1])
+        ranged = [group for group in groups if ends[0][group[0]] != ends[1][group[0]]]
+        random = self._random_outputs(feed, usual.outputs)
+        return Plan(samples, profile, "ran", None, sizes, ranged, style, random, self._choices(profile), notes)
+
+    def _range_end(
+        self, sizes: Sizes, style: int, groups: list[list[Symbol]], bound: Bound, move: Callable[[Symbol, int], int]
+    ) -> tuple[Sizes, Sample | None]:
+        """Moves every group if the reference accepts that, and otherwise those that it accepts one by one."""
+
+        def sample_at(moved: list[list[Symbol]]) -> Sample | None:
+            shapes = self.maker.shapes(_moved(sizes, moved, move), bound)
+            if shapes == self.maker.shapes(sizes):
+                return None
+            try:
+                feed = self.maker.feed(shapes, style, draw=4)
+            except InputTooLarge:
+                return None
+            outcome = self._infer(feed)
+            return Sample(_label(feed), feed, outcome.outputs) if outcome.ok else None
+
+        if (sample := sample_at(groups)) is not None or not groups:
+            return _moved(sizes, groups, move), sample
+        kept: list[list[Symbol]] = []
+        sample = sample_at(kept)
+        for group in groups:
+            if (wider := sample_at([*kept, group])) is not None:
+                kept, sample = [*kept, group], wider
+        return _moved(sizes, kept, move), sample
+
+    def _profile(self, feeds: list[Feed], smallest: Sizes, usual: Sizes, largest: Sizes) -> Profile:
+        ends = (
+            self.maker.shapes(smallest, SMALLEST),
+            self.maker.shapes(usual, USUAL),
+            self.maker.shapes(largest, LARGEST),
+        )
+        shapes = {name: (ends[0][name], ends[1][name], ends[2][name]) for name in ends[1]}
+        return Profile(shapes, Profile.around(*feeds).values)
+
+    def _choices(self, profile: Profile) -> list[InputChoice]:
+        choices = []
+        for slot in self.maker.slots:
+            guessed = any(dim in self.maker.free for dim in slot.dims or ()) or slot.dims is None
+            origin = "given" if slot.name in self.maker.given.shapes else "guessed" if guessed else "the model"
+            low, usual, high = map(list, profile.shapes[slot.name])
+            words = self.maker.words[slot.name]
+            choices.append(InputChoice(slot.name, dtype_name(slot.dtype) or "", low, usual, high, origin, words))
+        return choices
+
+    def _random_outputs(self, feed: Feed, outputs: Feed) -> set[str]:
+        """Measured, since a random operator can be switched off by an input, as Piper's noise is."""
+        if not any(node.op_type.startswith(_RANDOM_OPS) for node in all_nodes(self._model)):
+            return set()
+        again = [self._infer(feed).outputs for _ in range(2)]
+        return {name for name, value in outputs.items() for other in again if not _same(value, other.get(name))}
+
+    def _accepted_sizes(self, first: Sizes, found: Sizes, style: int, outcome: Outcome) -> list[str]:
+        """Says what the reference demands of a size whose first guess it rejected."""
+        notes = []
+        for group in likely.moving_together(found):
+            size, name = found[group[0]], group[0].name
+            if size == first[group[0]] or group[0].role == "batch" or outcome.seconds > _QUICK_RUN_SECONDS:
+                continue
+
+            def works(other: int, group: list[Symbol] = group) -> bool:
+                return self._run({**found, **dict.fromkeys(group, other)}, style).ok
+
+            step = next(part for part in range(1, size + 1) if size % part == 0 and (part == size or works(part)))
+            if step > 1 and all(map(works, (2 * step, 3 * step))) and not any(map(works, (step + 1, size + 1))):
+                notes.append(f"The reference accepts only multiples of {step} for {name}, of the sizes tried.")
+        return notes
+
+
+def _moved(sizes: Sizes, groups: list[list[Symbol]], move: Callable[[Symbol, int], int]) -> Sizes:
+    return {**sizes, **{symbol: move(symbol, sizes[symbol]) for group in groups for symbol in group}}
+
+
+def _label(feed: Feed) -> str:
+    return shapes_text(shapes_of(feed)) or "no inputs"
+
+
+def _has_nan(outputs: Feed) -> bool:
+    return any(isinstance(v, np.ndarray) and v.dtype.kind == "f" and np.isnan(v).any() for v in outputs.values())
+
+
+def _same(first: object, second: object) -> bool:
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return np.array_equal(first, second, equal_nan=first.dtype.kind == "f")
+    return True

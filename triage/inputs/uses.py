@@ -1,0 +1,69 @@
+"""What the graph does with an input: index a table, compare it with a constant, or take it for a shape."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import onnx_ir as ir
+
+from triage.graph.walk import attribute, constant
+
+_MOVES_VALUES = {"Cast", "Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze"}
+_MOVES_VALUES |= {"Tile", "Transpose", "Unsqueeze"}
+_ARITHMETIC = {"Add", "Sub", "Mul", "Div", "Floor", "Ceil", "Min", "Max", "ReduceProd", "ReduceSum", "CumSum"}
+_INDEXES = {"Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND"}
+_SHAPE_INPUTS = {
+    "Reshape": (1,),
+    "Expand": (1,),
+    "Tile": (1,),
+    "Split": (1,),
+    "TopK": (1,),
+    "Pad": (1,),
+    "OneHot": (1,),
+    "Resize": (2, 3),
+    "ConstantOfShape": (0,),
+    "Loop": (0,),
+    "Range": (0, 1, 2),
+    "Slice": (1, 2, 3, 4),
+}
+
+
+@dataclass
+class Uses:
+    tables: list[int | str | None] = field(default_factory=list)  # the size of each axis that it indexes
+    compared_with: list[float] = field(default_factory=list)
+    shapes: list[tuple[ir.Node, int]] = field(default_factory=list)  # where it serves as a size
+
+
+def trace_uses(start: ir.Value) -> Uses:
+    uses = Uses()
+    pending, seen = [(start, True)], {start}
+    while pending:
+        value, unchanged = pending.pop()
+        for node, index in value.uses():
+            op = node.op_type
+            if index in _SHAPE_INPUTS.get(op, ()):
+                uses.shapes.append((node, index))
+            elif op in _INDEXES and index == 1:
+                uses.tables += _indexed_sizes(node, value) if unchanged else []
+            elif op == "Equal" and unchanged:
+                other = constant(node.inputs[1 - index])
+                if other is not None and other.size == 1 and other.dtype.kind in "iuf":
+                    uses.compared_with.append(other.item())
+            elif op in _MOVES_VALUES or op in _ARITHMETIC:
+                fresh = [output for output in node.outputs if output not in seen]
+                seen.update(fresh)
+                pending += [(output, unchanged and op in _MOVES_VALUES) for output in fresh]
+    return uses
+
+
+def _indexed_sizes(node: ir.Node, indices: ir.Value) -> list[int | str | None]:
+    table = node.inputs[0]
+    if table is None or not table.shape:
+        return [None]
+    axes = [attribute(node, "axis", 0)]
+    if node.op_type.endswith("ND"):
+        depth = indices.shape[-1] if indices.shape else 1
+        axes = [attribute(node, "batch_dims", 0) + axis for axis in range(depth if isinstance(depth, int) else 1)]
+    dims = [table.shape[axis] for axis in axes if -len(table.shape) <= axis < len(table.shape)]
+    return [dim if isinstance(dim, int) else dim.value for dim in dims]

@@ -1,0 +1,89 @@
+"""Telling "my guess was bad" from "the model is bad", after a failure at shapes that the tool chose."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from dataclasses import dataclass, field
+
+from triage.inputs.feeds import shapes_text
+from triage.inputs.plan import Plan
+from triage.inputs.search import InputSearch
+from triage.inputs.sizes import is_tiny
+from triage.inputs.slots import Symbol
+from triage.pipeline.failures import trial_findings
+from triage.pipeline.job import Job
+from triage.pipeline.trial import Trial, run_trial
+from triage.results import Finding
+
+_OTHER_SIZES_TRIED, _OTHER_SIZES_BUILT = 40, 4
+
+
+@dataclass
+class Settled:
+    plan: Plan
+    trial: Trial
+    warnings: list[Finding] = field(default_factory=list)  # failures that only a guess caused
+    facts: list[str] = field(default_factory=list)  # for the errors that remain
+
+
+def settle_guesses(job: Job, search: InputSearch, plan: Plan, trial: Trial) -> Settled:
+    """The reference must still hold the model."""
+    if not plan.guessed or not _stopped(trial) or trial.failed == "parse" or _timed_out(trial):
+        return Settled(plan, trial)
+    deadline = time.monotonic() + job.settings.budget
+    point, point_trial = plan, trial
+    if plan.ranged and (narrow := search.at(plan, plan.guessed, [])) is not None:
+        job.bench.progress("trying a single shape")
+        point, point_trial = narrow, run_trial(job, narrow)
+        if not _stopped(point_trial):
+            settled = _widened(job, search, Settled(point, point_trial), plan.ranged, deadline)
+            settled.plan.notes = plan.notes
+            settled.warnings = _as_warnings(job, plan, trial, settled.plan, "range of shapes")
+            return settled
+    if point_trial.about_shapes:
+        job.bench.progress("trying other shapes")
+        others = itertools.islice(search.other_sizes(plan.guessed), _OTHER_SIZES_TRIED)
+        accepted = filter(None, (search.at(plan, sizes, []) for sizes in others if time.monotonic() < deadline))
+        for other in itertools.islice(accepted, _OTHER_SIZES_BUILT):
+            if _stopped(other_trial := run_trial(job, other)):
+                continue
+            if plan.state == "ran" and not is_tiny(plan.guessed):
+                return Settled(plan, trial, facts=[f"It fails at {_span(point)}, and builds at {_span(other)}."])
+            return Settled(other, other_trial, _as_warnings(job, point, point_trial, other, "shape"))
+    return Settled(plan, trial) if point_trial.failed == trial.failed else Settled(point, point_trial)
+
+
+def _widened(job: Job, search: InputSearch, best: Settled, groups: list[list[Symbol]], deadline: float) -> Settled:
+    """Gives back the range of each group of dimensions that TensorRT accepts."""
+    for group in groups:
+        ranged = [*best.plan.ranged, group]
+        if len(ranged) < len(groups) and time.monotonic() < deadline:
+            wider = search.at(best.plan, best.plan.guessed, ranged)
+            if wider is not None and not _stopped(trial := run_trial(job, wider)):
+                best = Settled(wider, trial)
+    return best
+
+
+def _as_warnings(job: Job, plan: Plan, trial: Trial, working: Plan, what: str) -> list[Finding]:
+    findings = [finding for finding in trial_findings(job, plan, trial) if finding.severity == "error"]
+    for finding in findings:
+        finding.severity = "warning"
+        finding.facts.insert(
+            0, f"It fails only at a {what} that the tool chose, {_span(plan)}, not at {_span(working)}."
+        )
+        finding.advice.insert(0, "Give the shapes that you deploy with: --min-shape, --shape and --max-shape.")
+    return findings
+
+
+def _stopped(trial: Trial) -> bool:
+    return trial.failed in ("parse", "build", "run")
+
+
+def _timed_out(trial: Trial) -> bool:
+    return trial.outcome is not None and trial.outcome.death is not None and trial.outcome.death.kind == "timeout"
+
+
+def _span(plan: Plan) -> str:
+    ends = (shapes_text({name: shapes[end] for name, shapes in plan.profile.shapes.items()}) for end in (0, 2))
+    return " to ".join(dict.fromkeys(ends))

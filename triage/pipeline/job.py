@@ -1,0 +1,79 @@
+"""One model on the workbench."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import onnx_ir as ir
+
+from triage.diagnose.catalog import Catalog
+from triage.diagnose.findings import make_finding
+from triage.diagnose.subject import Subject
+from triage.graph.edit import clone, infer_shapes
+from triage.pipeline.tolerances import Tolerances, tolerances_for
+from triage.pipeline.workbench import Workbench
+from triage.releases import Release
+from triage.results import Finding
+from triage.runners.messages import ModelFile
+from triage.settings import Settings
+
+
+@dataclass
+class Job:
+    bench: Workbench
+    settings: Settings
+    model: ir.Model
+    file: ModelFile
+    path: str  # as reports name it
+
+    @cached_property
+    def typed(self) -> ir.Model:
+        """A copy with inferred shapes. The runtimes get the model as it came."""
+        typed = clone(self.model)
+        infer_shapes(typed)
+        return typed
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.bench.catalog(self.settings)
+
+    @cached_property
+    def target(self) -> Release | None:
+        return Release.parse(self.settings.target) if self.settings.target else None
+
+    @property
+    def builds_fp16(self) -> bool:
+        return self.settings.fp16 and self.bench.tensorrt.installation.features["fp16"]
+
+    @cached_property
+    def tolerances(self) -> Tolerances:
+        return tolerances_for(self.typed, self.settings, self.builds_fp16)
+
+    def subject(self, **known: Any) -> Subject:
+        installation = self.bench.tensorrt.installation
+        has_gpu = installation.info.gpu is not None
+        fixed = {"release": installation.release, "target": self.target, "fp16": self.settings.fp16}
+        return Subject(model=self.typed, path=self.path, has_gpu=has_gpu, **{**fixed, **known})
+
+    def finding(self, rule: str, nodes: Iterable[ir.Node] = (), **details: Any) -> Finding:
+        """The nodes are those of `typed`."""
+        return make_finding(self.catalog[rule], self.subject(), nodes, **details)
+
+    @contextlib.contextmanager
+    def with_model(self, model: ir.Model) -> Iterator[Job]:
+        """A job for a piece of this model. Tolerances that name its outputs do not apply to the piece's."""
+        with open_job(self.bench, model, self.path, replace(self.settings, atol=(), rtol=())) as job:
+            yield job
+
+
+@contextlib.contextmanager
+def open_job(
+    bench: Workbench, model: ir.Model, path: str, settings: Settings, file: ModelFile | None = None
+) -> Iterator[Job]:
+    """`file` is where the model already lies as it is, which saves writing it out."""
+    with contextlib.nullcontext(file) if file else bench.scratch(model) as readable:
+        yield Job(bench, settings, model, readable, path)

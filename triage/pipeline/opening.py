@@ -1,0 +1,35 @@
+"""The load stage: from a path to a job, or to the result for a file that is no model."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+
+from triage.diagnose.findings import make_finding
+from triage.diagnose.subject import Subject
+from triage.errors import UnreadableModel
+from triage.graph.load import load_model
+from triage.pipeline.job import Job, open_job
+from triage.pipeline.workbench import Workbench
+from triage.results import STAGES, Result, Stage
+from triage.runners.messages import ModelFile
+from triage.settings import Settings
+
+
+def open_model(bench: Workbench, path: Path, settings: Settings) -> contextlib.AbstractContextManager[Job]:
+    bench.progress("loading")
+    model = load_model(path)
+    as_it_is = None if path.suffix.lower() == ".onnxtxt" else ModelFile(path.absolute(), path.absolute().parent)
+    return open_job(bench, model, str(path), settings, as_it_is)
+
+
+def unreadable(bench: Workbench, path: Path, settings: Settings, error: UnreadableModel) -> Result:
+    cause, _, next_step = str(error).rpartition(". ")
+    finding = make_finding(
+        bench.catalog(settings)["unreadable-model"],
+        Subject(path=str(path)),
+        problem=cause or next_step,
+        next_step=next_step if cause else None,
+    )
+    stages = [Stage("load", "failed"), *(Stage(name, "skipped", "load failed") for name in STAGES[1:])]
+    return Result(str(path), "failed", "load", bench.tensorrt.installation.info, [finding], stages=stages)

@@ -1,0 +1,41 @@
+"""The reference stage: what ONNX Runtime makes of a model."""
+
+from __future__ import annotations
+
+import re
+
+from triage.inputs.plan import Plan
+from triage.inputs.search import InputSearch
+from triage.pipeline.job import Job
+from triage.runners.messages import Outcome
+
+_RUNTIME_LIMIT = re.compile(
+    r"NOT_IMPLEMENTED|is not a registered function/op|No Op registered for|No opset import for domain"
+    r"|Unsupported model IR version|official released onnx opset|under development"
+)
+
+
+def run_reference(job: Job, evaluator: bool = False) -> tuple[Plan, InputSearch]:
+    """With `evaluator`, ONNX's own evaluator stands in for ONNX Runtime. The search holds while the model is loaded."""
+    reference, timeout = job.bench.reference, job.settings.timeout
+    loading = job.bench.background.submit(reference.load, job.file, timeout, evaluator)
+    typed = job.typed
+    loaded = loading.result()
+    search = InputSearch(typed, job.settings, reference if loaded.ok else None)
+    plan = search.find()
+    if not loaded.ok:
+        plan.failure = loaded
+        # Each alone rejects some sound models, so invalid takes both.
+        limited = loaded.death or _RUNTIME_LIMIT.search(loaded.error or "")
+        plan.state = "limited" if limited or reference.passes_checker(job.file, timeout) else "invalid"
+    return plan, search
+
+
+def reference_words(outcome: Outcome | None, job: Job) -> str | None:
+    """ONNX Runtime's error, without its wrapping, its source paths and the scratch file's name."""
+    if outcome is None or outcome.error is None:
+        return None
+    text = outcome.error.replace(f"Load model from {job.file.path} failed:", "")
+    text = re.sub(r"^\w+: \[ONNXRuntimeError\] : \d+ : \w+ : ", "", text)
+    text = re.sub(r"\S+\.(?:cc|h):\d+ [^()]{0,300}\([^()]{0,600}\)(?: const)? ", "", text)
+    return " ".join(text.replace(str(job.file.path), job.path).split())[:600]

@@ -1,0 +1,88 @@
+"""One pass through TensorRT: parse, build, run and compare. It measures, and leaves the judging to others."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from triage.graph.precision import fp32_layers
+from triage.inputs.plan import Plan, Sample
+from triage.pipeline.compare import compare_outputs
+from triage.pipeline.job import Job
+from triage.results import OutputComparison, StageName
+from triage.runners.messages import Feed, Outcome
+
+_SHAPE_WORDS = re.compile(r"shape|broadcast|dimension|profile|volume|extent|kMIN|kOPT|kMAX", re.IGNORECASE)
+_NUMPY_DTYPES = "biuf"
+
+
+@dataclass
+class Trial:
+    seconds: dict[StageName, float] = field(default_factory=dict)  # of the stages that ran
+    failed: StageName | None = None
+    outcome: Outcome | None = None  # of the call that failed
+    log: list[str] = field(default_factory=list)
+    shape_inputs: list[str] = field(default_factory=list)
+    not_run: str | None = None  # why a built engine was not run
+    comparisons: list[OutputComparison] = field(default_factory=list)
+    sample: Sample | None = None  # the one that failed
+    actual: Feed = field(default_factory=dict)  # the engine's outputs for it
+
+    def record(self, stage: StageName, outcome: Outcome) -> bool:
+        self.seconds[stage] = self.seconds.get(stage, 0) + outcome.seconds
+        self.log += outcome.log
+        if not outcome.ok:
+            self.failed, self.outcome = stage, outcome
+        return outcome.ok
+
+    @property
+    def errors(self) -> list[str]:
+        return [line for line in self.log if line.startswith(("[E]", "[F]"))]
+
+    @property
+    def about_shapes(self) -> bool:
+        """Whether other shapes might fare better. A crash says nothing, so it might."""
+        if self.outcome is None:
+            return False
+        if self.outcome.death:
+            return self.outcome.death.kind != "timeout"
+        return any(_SHAPE_WORDS.search(line.partition(" In ")[0]) for line in self.errors)
+
+
+def run_trial(job: Job, plan: Plan, parsed: Outcome | None = None, until: StageName = "compare") -> Trial:
+    """`parsed` is this model's parse, if it was the last call to TensorRT."""
+    tensorrt, settings, trial = job.bench.tensorrt, job.settings, Trial()
+    parsed = parsed or tensorrt.parse(job.file, settings.timeout)
+    if not trial.record("parse", parsed) or until == "parse":
+        return trial
+    trial.shape_inputs = parsed.reply["shape_inputs"]
+    job.bench.progress("building")
+    if not trial.record("build", tensorrt.build(plan.profile, settings, fp32_layers(job.model))):
+        return trial
+    trial.not_run = "not asked for" if until == "build" else tensorrt.installation.cannot_run or _unrunnable(job, plan)
+    if trial.not_run:
+        return trial
+    job.bench.progress("running")
+    for sample in plan.samples:
+        ran = tensorrt.run(sample.feed, settings.timeout)
+        if not trial.record("run", ran):
+            trial.sample = sample
+            break
+        if sample.expected is not None:
+            has_int64 = tensorrt.installation.features["int64"]
+            compared = compare_outputs(sample, ran.outputs, job.tolerances, plan.random_outputs, has_int64)
+            trial.comparisons += compared
+            trial.seconds.setdefault("compare", 0)
+            if not trial.failed and not all(each.passed for each in compared):
+                trial.failed, trial.sample, trial.actual = "compare", sample, ran.outputs
+    return trial
+
+
+def _unrunnable(job: Job, plan: Plan) -> str | None:
+    if plan.state == "rejected-input":
+        return "no input was found that the reference accepts"
+    for value in (*job.typed.graph.inputs, *job.typed.graph.outputs):
+        dtype = value.dtype.numpy() if value.dtype and value.const_value is None else None
+        if dtype is not None and (dtype.kind not in _NUMPY_DTYPES or dtype.isbuiltin != 1):
+            return f"{value.name} has type {dtype}, which the runner cannot hand to an engine"
+    return None

@@ -1,0 +1,74 @@
+"""The warm child processes, the catalog and the scratch folder that attempts share."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from triage.diagnose.catalog import Catalog, load_catalog
+from triage.runners.messages import ModelFile
+from triage.runners.reference import Reference
+from triage.runners.tensorrt import TensorRT
+from triage.settings import Settings
+
+if TYPE_CHECKING:
+    import onnx_ir as ir
+
+
+class Workbench:
+    """Serves one model at a time, for any settings that share its tensorrt, python, plugin and reference."""
+
+    def __init__(self, settings: Settings, progress: Callable[[str], None] | None = None) -> None:
+        self.settings = settings
+        self.progress = progress or (lambda _: None)
+        self.tensorrt = TensorRT(settings)
+        self.reference = Reference(settings.reference)
+        self.background = ThreadPoolExecutor(2, thread_name_prefix="workbench")
+        self._catalogs: dict[tuple[str, ...], Catalog] = {}
+        self._cleanup = contextlib.ExitStack()
+        self._numbers = itertools.count()
+
+    def __enter__(self) -> Workbench:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def warm_up(self) -> None:
+        """Starts both children in the background. If one fails, its first real use reports that."""
+        self.background.submit(lambda: self.tensorrt.installation)
+        self.background.submit(lambda: self.reference.version)
+
+    def catalog(self, settings: Settings) -> Catalog:
+        if settings.rules not in self._catalogs:
+            self._catalogs[settings.rules] = load_catalog([Path(folder) for folder in settings.rules])
+        return self._catalogs[settings.rules]
+
+    @contextlib.contextmanager
+    def scratch(self, model: ir.Model) -> Iterator[ModelFile]:
+        """The model as a file that the children can read, for the length of the block."""
+        from triage.graph.save import write_scratch
+
+        path = self._folder / f"{next(self._numbers)}.onnx"
+        try:
+            yield write_scratch(model, path)
+        finally:
+            path.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        self.tensorrt.stop()
+        self.reference.stop()
+        self.background.shutdown(cancel_futures=True)
+        self.tensorrt.close()
+        self.reference.close()
+        self._cleanup.close()
+
+    @cached_property
+    def _folder(self) -> Path:
+        return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="trt-triage-")))
