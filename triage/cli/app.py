@@ -13,6 +13,9 @@ from typer.core import TyperGroup
 
 from triage import __version__
 from triage.cli.check import check
+from triage.cli.explain import explain
+from triage.cli.report import report
+from triage.cli.rules import rules
 from triage.cli.spellings import own_spelling
 from triage.errors import TriageError, describe_fault
 from triage.report.escape import visible
@@ -40,6 +43,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 app.command()(check)
+app.command()(explain)
+app.command()(rules)
+app.command()(report)
 
 
 def _print_version(wanted: bool) -> None:

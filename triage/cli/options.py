@@ -26,9 +26,21 @@ from triage.errors import TriageError
 
 if TYPE_CHECKING:
     from triage.gate.config import Config
+    from triage.gate.policy import Policy
     from triage.settings import Settings
 
-__all__ = ["ConfigFile", "Flags", "Ignore", "Output", "Rules", "Target", "option", "shared_options"]
+__all__ = [
+    "ConfigFile",
+    "Flags",
+    "GateFlags",
+    "Ignore",
+    "Output",
+    "Rules",
+    "Target",
+    "given_flags",
+    "option",
+    "shared_options",
+]
 
 
 def option(metavar: str | None, text: str, *names: str) -> Any:
@@ -88,15 +100,32 @@ class Flags:
         return self.settings_on_each_python(model)[0]
 
     def settings_on_each_python(self, model: Path | None) -> list[Settings]:
-        from triage.gate.config import checked
-
-        given = {}
-        for field in dataclasses.fields(self):
-            if (value := getattr(self, field.name)) not in (None, []) and field.name not in ("config", "python"):
-                flag = "--" + field.name.replace("_", "-")
-                given[field.name] = tuple(value) if isinstance(value, list) else checked(field.name, value, flag)
+        given = {key: value for key, value in given_flags(self).items() if key != "config"}
         pythons = [{"python": python} for python in dict.fromkeys(self.python or ())]
         return [self.file.settings_for(model, given | python) for python in pythons or [{}]]
+
+
+@dataclass
+class GateFlags:
+    require: Annotated[str | None, option("built|verified", "The least verdict that passes. Default: built.")] = None
+    fail_on: Annotated[str | None, option("error|warning", "The least severity that fails. Default: error.")] = None
+    baseline: Annotated[str | None, option("FILE", "A saved JSON report. Only what is new or worse fails.")] = None
+
+    def policy(self, from_file: dict[str, Any]) -> Policy:
+        from triage.gate.policy import Policy
+
+        return Policy.of(**{key: from_file[key] for key in vars(self) if key in from_file} | given_flags(self))
+
+
+def given_flags(group: Any) -> dict[str, Any]:
+    from triage.gate.config import checked
+
+    values = {field.name: getattr(group, field.name) for field in dataclasses.fields(group)}
+    return {
+        key: tuple(value) if isinstance(value, list) else checked(key, value, "--" + key.replace("_", "-"))
+        for key, value in values.items()
+        if value not in (None, [])
+    }
 
 
 def shared_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -33,4 +33,5 @@ def known_format(name: str) -> str:
 def render(results: Sequence[Result], name: str = "text", colour: bool = False, shard: Shard | None = None) -> str:
     name = known_format(name)
     module = importlib.import_module(f"triage.report.{'saved' if name == 'json' else name}")
-    return module.render(results, **{"text": {"colour": colour}, "json": {"shard": shard}}.get(name, {}))
+    extras: dict[str, list[object]] = {"text": [colour], "json": [shard]}
+    return module.render(results, *extras.get(name, ()))

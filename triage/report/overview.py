@@ -23,6 +23,10 @@ def headline(results: Sequence[Result]) -> str:
     return f"{total}: {', '.join(parts)}" if parts else total
 
 
+def environments(results: Sequence[Result]) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(wording.environment, results))))
+
+
 def by_release(results: Sequence[Result]) -> tuple[list[str], dict[str, list[Result | None]]]:
     """Column headings and a row a model. Empty unless some model was checked on more than one release."""
     results = [result for result in results if result.command == "check"]

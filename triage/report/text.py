@@ -51,21 +51,15 @@ class _Writer:
     def many(self, results: Sequence[Result]) -> Iterator[str]:
         """The worst come last, where a log is read first."""
         ordered = worst_first(results)
-        loud = [
-            each
-            for each in ordered
-            if exit_code(each) or each.findings or each.changes or (each.gate and each.gate.fixed)
-        ]
-        shown = set(map(id, loud))
-        quiet = [each for each in ordered if id(each) not in shown]
+        quiet = [each for each in ordered if not wording.is_notable(each)]
         yield from map(self.heading, quiet)
         if quiet:
             yield ""
-        for each in reversed(loud):
+        for each in filter(wording.is_notable, reversed(ordered)):
             yield from (*self.result(each), "")
         yield from self.release_table(results)
         yield self.paint(overview.headline(results), "strong")
-        for setting in dict.fromkeys(filter(None, map(wording.environment, results))):
+        for setting in overview.environments(results):
             yield from self.row("with", setting)
         for reason in list(dict.fromkeys(each.reason for each in quiet if each.reason))[:_MOST_ROWS]:
             yield from self.row("built", reason)

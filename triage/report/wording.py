@@ -23,6 +23,18 @@ def number(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.3g}"
 
 
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f"{max(seconds * 1000, 1):.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+
+
+def split_command(advice: str) -> tuple[str, str]:
+    """Advice that opens with a command sets its explanation apart by a run of spaces."""
+    command, gap, words = advice.rpartition("   ")
+    return (command.rstrip(), words) if gap and advice.startswith("trt-triage ") else ("", advice)
+
+
 def model_name(result: Result) -> str:
     return result.model or "the log"
 
@@ -53,7 +65,7 @@ def release(result: Result) -> str:
 
 
 def environment(result: Result) -> str:
-    gpu = result.tensorrt and (result.tensorrt.gpu or ("no GPU" if result.command != "explain" else None))
+    gpu = (result.tensorrt.gpu or "no GPU" * (result.command != "explain")) if result.tensorrt else None
     reference = result.onnxruntime and f"ONNX Runtime {result.onnxruntime}"
     return ", ".join(filter(None, (release(result), gpu, reference, result.target and f"target {result.target}")))
 
@@ -73,6 +85,19 @@ def main_problem(result: Result) -> str:
     reasons = result.gate.reasons if result.gate else []
     first = [f"{finding.rule}: {finding.message}" for finding in fresh]
     return next(filter(None, (result.error, *first, *reasons, result.reason)), outcome(result))
+
+
+def gist(result: Result) -> str:
+    """A table cell's worth: the main problem, or else the first warning."""
+    if exit_code(result):
+        return main_problem(result)
+    serious = [finding for finding in result.findings if finding.severity != "note"]
+    return f"{serious[0].rule}: {message(serious[0])}" if serious else ""
+
+
+def is_notable(result: Result) -> bool:
+    """Whether a report on many models has more to say of it than its verdict."""
+    return bool(exit_code(result) or result.findings or result.changes or (result.gate and result.gate.fixed))
 
 
 def where(nodes: Sequence[NodeRef]) -> str:

@@ -1,0 +1,65 @@
+"""Checking one model after another on a warm workbench, whatever goes wrong with one of them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from triage.errors import TriageError, describe_fault
+from triage.results import Result
+from triage.settings import Settings
+
+if TYPE_CHECKING:
+    from triage.pipeline.workbench import Workbench
+
+
+@dataclass(frozen=True)
+class Job:
+    model: Path
+    settings: Settings
+
+    @property
+    def children(self) -> str:
+        """Jobs that agree on this can share child processes."""
+        return repr((self.settings.python, self.settings.tensorrt, self.settings.plugin, self.settings.reference))
+
+    def not_checked(self, cause: str) -> Result:
+        return Result(str(self.model), "inconclusive", error=cause)
+
+
+class Checker:
+    def __init__(self) -> None:
+        self._workbench: Workbench | None = None
+        self._children = ""
+
+    def check(self, job: Job, progress: Callable[[str], None]) -> Result:
+        try:
+            workbench = self._workbench_for(job)
+            workbench.progress = progress
+            from triage.api import check_with  # slow, so the children start meanwhile
+
+            return check_with(workbench, job.model, job.settings)
+        except TriageError as error:
+            return job.not_checked(str(error))
+        except Exception as error:
+            if os.environ.get("TRT_TRIAGE_DEBUG"):
+                raise
+            self.close()  # a child may be in the middle of a call
+            return job.not_checked(describe_fault(error))
+
+    def close(self) -> None:
+        if self._workbench is not None:
+            self._workbench.close()
+            self._workbench = None
+
+    def _workbench_for(self, job: Job) -> Workbench:
+        from triage.pipeline.workbench import Workbench
+
+        if self._workbench is None or self._children != job.children:
+            self.close()
+            self._workbench, self._children = Workbench(job.settings), job.children
+            self._workbench.warm_up()
+        return self._workbench

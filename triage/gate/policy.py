@@ -1,0 +1,66 @@
+"""What passes the gate: --require, --fail-on and --baseline."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from triage.gate.baseline import Baseline, compare
+from triage.report import wording
+from triage.report.status import FAILED, INCONCLUSIVE, PASSED, exit_code
+from triage.results import Finding, Gate, Result
+
+
+@dataclass(frozen=True)
+class Policy:
+    require: str = "built"
+    fail_on: str = "error"
+    baseline: Baseline | None = None
+
+    @classmethod
+    def of(cls, require: str = "built", fail_on: str = "error", baseline: str | Path | None = None) -> Policy:
+        return cls(require, fail_on, Baseline(Path(baseline)) if baseline else None)
+
+    def judge(self, result: Result) -> Result:
+        """The result with its `gate` set. The default policy adds nothing to the verdict."""
+        if result.error is not None or result.command != "check":
+            return result
+        result = replace(result, gate=None, findings=[replace(finding, known=False) for finding in result.findings])
+        if self == Policy():
+            return result
+        before = self.baseline.earlier(result) if self.baseline else None
+        result.gate = self._since(before, result) if before else self._alone(result)
+        return result
+
+    def _alone(self, result: Result) -> Gate:
+        reasons = [f"warning {finding.rule}, under --fail-on warning" for finding in self._failing_warnings(result)]
+        if self.require == "verified" and result.verdict == "built":
+            reasons.append("built but not verified, under --require verified")
+        code = FAILED if reasons else exit_code(result)
+        if code and self.baseline:
+            reasons.append("the baseline does not have this model")
+        return Gate(code, reasons)
+
+    def _since(self, before: Result, result: Result) -> Gate:
+        difference = compare(before, result)
+        for finding, known in zip(result.findings, difference.known, strict=True):
+            finding.known = known
+        errors, warnings = [error for error in result.errors if not error.known], self._failing_warnings(result)
+        reasons = difference.worse + [f"new {finding.severity} {finding.rule}" for finding in (*errors, *warnings)]
+        unsure = result.verdict == "inconclusive"
+        news = any(not finding.known and finding.severity != "note" for finding in result.findings)
+        if unsure and not reasons and (news or not (before.verdict == "inconclusive" or result.errors)):
+            reasons = ["inconclusive, for a cause that the baseline does not have"]
+        if reasons:
+            only_unsure = unsure and not warnings and not difference.other_flavour
+            return Gate(INCONCLUSIVE if only_unsure else FAILED, list(dict.fromkeys(reasons)), difference.fixed)
+        gate = Gate(PASSED, fixed=difference.fixed)
+        if exit_code(result) or self._alone(result).exit_code:
+            gate.reasons = [f"{wording.outcome(result)}, and no worse than the baseline"]
+        if exit_code(result):
+            gate.unchecked = [stage.name for stage in result.stages if stage.status == "skipped"]
+        return gate
+
+    def _failing_warnings(self, result: Result) -> list[Finding]:
+        fresh = {each.rule: each for each in result.findings if each.severity == "warning" and not each.known}
+        return list(fresh.values()) if self.fail_on == "warning" else []

@@ -1,0 +1,81 @@
+"""A Checker in a process of its own: workers then use every core, and a crash in onnx costs one model."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import queue
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from triage.gate.checker import Checker, Job
+from triage.report.saved import build, plain
+from triage.results import Result
+from triage.runners.child import wire
+from triage.runners.process import Child, interrupt_all
+from triage.settings import Settings
+
+# Not `-m`, which would import modules from the working directory. The path is passed on as it stands here.
+_START = "import sys; sys.path[:] = sys.argv[2:]; from triage.gate.worker import serve; serve(sys.argv[1])"
+_POLL_SECONDS = 0.5
+_GRACE_SECONDS = 60
+
+
+class Worker:
+    """The main process's end. The worker keeps its files in `scratch`, which outlasts it."""
+
+    def __init__(self, scratch: str) -> None:
+        path = [*sys.path, str(Path(__file__).parents[2])]
+        self._child = Child([sys.executable, "-c", _START, scratch, *path])
+
+    def check(self, job: Job, progress: Callable[[str], None]) -> Result:
+        patience = job.settings.timeout + _GRACE_SECONDS
+        outcome = self._child.call("check", patience, model=str(job.model), settings=plain(job.settings))
+        while outcome.ok and "result" not in outcome.reply:
+            if "stage" in outcome.reply:
+                progress(outcome.reply["stage"])
+            outcome = self._child.call("wait", patience)
+        if outcome.death is None:
+            return build(Result, outcome.reply["result"], "result")
+        if os.environ.get("TRT_TRIAGE_DEBUG"):
+            print(*outcome.log, sep="\n", file=sys.stderr)
+        cause = outcome.death.detail + "".join(f": {line}" for line in outcome.log[-1:])
+        advice = "Memory may have run out; lower --jobs." if outcome.death.kind == "killed" else "Check it alone."
+        return job.not_checked(f"The worker that held this model ended ({cause}). {advice}")
+
+    def stop(self) -> None:
+        self._child.stop()
+
+    def close(self) -> None:
+        self._child.close()
+
+
+def serve(scratch: str) -> None:
+    """Answers each request with the next event. The poll lets it notice that the main process was killed."""
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    tempfile.tempdir = os.environ["TMPDIR"] = scratch
+    checker, thread = Checker(), ThreadPoolExecutor(1)
+    events: queue.Queue[Any] = queue.Queue()
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        while True:
+            request = wire.receive(sys.stdin.buffer)
+            if request["call"] == "check":
+                values: dict[str, Any] = {
+                    key: tuple(v) if isinstance(v, list) else v for key, v in request["settings"].items()
+                }
+                job = Job(Path(request["model"]), Settings(**values))
+                thread.submit(checker.check, job, events.put).add_done_callback(events.put)
+            reply: dict[str, Any] = {}
+            with contextlib.suppress(queue.Empty):
+                event = events.get(timeout=_POLL_SECONDS)
+                reply = {"stage": event} if isinstance(event, str) else {"result": plain(event.result())}
+            wire.send(replies, {"ok": True, **reply})
+    interrupt_all()
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)

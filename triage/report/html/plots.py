@@ -1,0 +1,73 @@
+"""Errors on a logarithmic scale. Places are percentages, so that a plot fits any width without scaling its text."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from triage.report import wording
+from triage.results import ErrorPoint, Finding, OutputComparison, Result
+
+MOST_OUTPUTS = 12
+_MOST_TICKS = 4
+_MOST_DECADES = 16
+_ZERO, _FIRST, _LAST, _BEYOND = 0.0, 14.0, 82.0, 100.0
+
+
+class Scale:
+    """Zero lies before the first decade, and an error that has no number after the last."""
+
+    def __init__(self, values: Iterable[float | None]) -> None:
+        decades = [math.log10(value) for value in values if value and 0 < value < math.inf] or [-6, -3]
+        high = math.ceil(max(decades))
+        span = min(max(high - math.floor(min(decades)), 1), _MOST_DECADES)
+        self._step = math.ceil(span / _MOST_TICKS)
+        self._low, self._high = high - math.ceil(span / self._step) * self._step, high
+
+    def place(self, value: float | None) -> float:
+        if value is None or not math.isfinite(value):
+            return _BEYOND
+        return self._at(max(math.log10(value), self._low)) if value > 0 else _ZERO
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        decades = range(self._low, self._high + 1, self._step)
+        labelled = [(self._at(each), f"{10.0**each:g}" if -2 <= each <= 3 else f"1e{each}") for each in decades]
+        return [(_ZERO, "0"), *labelled, (_BEYOND, "n/a")]
+
+    def _at(self, decade: float) -> float:
+        return _FIRST + (_LAST - _FIRST) * (decade - self._low) / (self._high - self._low)
+
+
+@dataclass
+class OutputPlot:
+    scale: Scale
+    rows: list[tuple[OutputComparison, list[OutputComparison]]]  # an output's worst sample, and all of them
+    left_out: int
+
+
+def per_output(result: Result) -> OutputPlot:
+    worst = wording.worst_comparisons(result)
+    rows = [(each, [other for other in result.comparisons if other.name == each.name]) for each in worst[:MOST_OUTPUTS]]
+    values = (
+        value for _, samples in rows for each in samples for value in (each.max_error, each.mean_error, each.atol)
+    )
+    return OutputPlot(Scale(values), rows, len(worst) - len(rows))
+
+
+@dataclass
+class GraphPlot:
+    scale: Scale
+    points: list[tuple[float, float, ErrorPoint]]  # from the left, and from the top
+    first_wrong: ErrorPoint | None
+
+
+def along_graph(finding: Finding) -> GraphPlot:
+    points = sorted(finding.error_along_graph, key=lambda point: point.position)
+    scale = Scale(point.error for point in points)
+    start, span = points[0].position, points[-1].position - points[0].position
+    placed = [
+        (100 * (each.position - start) / span if span else 50.0, 100 - scale.place(each.error), each) for each in points
+    ]
+    return GraphPlot(scale, placed, next((point for point in points if not point.passed), None))
