@@ -1,0 +1,169 @@
+"""Replacing an operator by the function that defines it: ONNX's own, or one that the model carries."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+import onnx
+import onnx_ir as ir
+from onnx_ir.passes.common import InlinePass, NameFixPass
+
+from triage.graph import walk
+from triage.graph.edit import infer_shapes, remove_nodes
+from triage.repair.rewrite import Context, Decline, Site, rewrite
+from triage.repair.transcribe import Attributes, find_schema, same_meaning, transcribe, type_proto
+
+# Inside a body, operators older than this stay: TensorRT has layers for them that beat their definitions.
+_FIRST_EXPANDED_OPSET = 12
+_MAX_DEPTH = 8
+
+Values = Sequence[ir.Value | None]
+
+
+@rewrite("inline-definition", "lower", "replaces it by ONNX's own definition in plainer operators", cost=8)
+def inline_definition(site: Site) -> Values:
+    node = site.node
+    version = site.model.opset_imports.get(node.domain, site.emit.opset)
+    if (schema := find_schema(node.op_type, version, node.domain)) is None or not _is_defined(schema):
+        raise Decline(f"ONNX does not define {node.op_type} in terms of other operators")
+    for name in node.attributes:
+        site.attribute(name)  # declines for one that a function's caller sets
+    wanted = [site.used(index) for index in range(len(node.outputs))]
+    return _expand(site, schema, node.inputs, dict(node.attributes), wanted, 0)
+
+
+@rewrite("inline-functions", "lower", "inlines the model's own functions", cost=9, whole_model=True)
+def inline_functions(context: Context, nodes: list[ir.Node]) -> None:
+    """Inside a function, types, shapes and attributes are unknown, so that most rewrites decline there."""
+    model = context.model
+    in_functions = {node for function in model.functions.values() for node in function.all_nodes()}
+    if not any(node in in_functions or node.op_identifier() in model.functions for node in nodes):
+        raise Decline("it neither calls one of the model's functions nor lies in one")
+    for function in model.functions.values():
+        own, wanted = function.opset_imports.get("", walk.opset(model)), walk.opset(model)
+        for node in function.all_nodes():
+            if not node.domain and not same_meaning(node.op_type, node.inputs, node.attributes, own, wanted):
+                raise Decline(f"{node.op_type} in {function.name} differs between opset {own} and the model's {wanted}")
+        function.opset_imports[""] = wanted
+    try:
+        InlinePass()(model)
+    except (ValueError, ir.passes.PreconditionError) as error:
+        raise Decline(f"its functions cannot be inlined ({error})") from error
+    NameFixPass()(model)
+    infer_shapes(model)
+
+
+def _is_defined(schema: onnx.defs.OpSchema) -> bool:
+    return bool(schema.has_function or schema.has_context_dependent_function)  # type: ignore[attr-defined]
+
+
+@cache
+def _old_operators() -> frozenset[str]:
+    schemas = onnx.defs.get_all_schemas_with_history()
+    return frozenset(schema.name for schema in schemas if schema.since_version < _FIRST_EXPANDED_OPSET)
+
+
+def _expand(
+    site: Site, schema: onnx.defs.OpSchema, inputs: Values, attributes: Attributes, wanted: list[bool], depth: int
+) -> Values:
+    if depth > _MAX_DEPTH:
+        raise Decline(f"the definition of {schema.name} nests more than {_MAX_DEPTH} deep")
+    function = _definition(site, schema, inputs, attributes, wanted)
+    defaults = {
+        name: ir.serde.deserialize_attribute(declared.default_value)
+        for name, declared in schema.attributes.items()
+        if declared.default_value.type
+    }
+    body = _Body(site, function.opset_imports.get("", site.emit.opset), defaults | attributes, depth)
+    body.values.update(zip(function.inputs, inputs, strict=False))
+    body.copy(function.graph)
+    return [body.values.get(output) for output in function.outputs]
+
+
+def _definition(
+    site: Site, schema: onnx.defs.OpSchema, inputs: Values, attributes: Attributes, wanted: list[bool]
+) -> ir.Function:
+    """The body that is written for the nearest opset. Some depend on the node's attributes, types and outputs."""
+    fixed = schema.function_opset_versions  # type: ignore[attr-defined]
+    versions = fixed or schema.context_dependent_function_opset_versions  # type: ignore[attr-defined]
+    version = max((version for version in versions if version <= site.emit.opset), default=min(versions))
+    if fixed:
+        data = schema.get_function_with_opset_version(version)  # type: ignore[attr-defined]
+    else:
+        call = onnx.NodeProto(
+            op_type=schema.name,
+            input=["" if value is None else f"input{index}" for index, value in enumerate(inputs)],
+            output=[f"output{index}" if used or not index else "" for index, used in enumerate(wanted)],
+            attribute=[ir.serde.serialize_attribute(attribute) for attribute in attributes.values()],
+        )
+        types = [type_proto(value).SerializeToString() for value in inputs]
+        try:
+            build = schema.get_context_dependent_function_with_opset_version  # type: ignore[attr-defined]
+            data = build(version, call.SerializeToString(), types)
+        except (RuntimeError, ValueError, onnx.shape_inference.InferenceError) as error:
+            raise Decline(f"ONNX cannot define this {schema.name} ({error})") from error
+    function = onnx.FunctionProto.FromString(data)
+    if not function.node:
+        raise Decline(f"ONNX has no definition of {schema.name} for these attributes, types and shapes")
+    # A body declares every optional output, but computes only those that were asked for.
+    computed = {name for node in function.node for name in node.output}
+    while function.output[-1] not in computed:
+        function.output.pop()
+    function.node.extend(
+        onnx.helper.make_node("Identity", function.input[:1], [name]) for name in set(function.output) - computed
+    )
+    return ir.serde.deserialize_function(function)
+
+
+class _Body:
+    """Copies one function's nodes into the site's emitter."""
+
+    def __init__(self, site: Site, opset: int, arguments: Mapping[str, ir.Attr], depth: int) -> None:
+        self.site, self.opset, self.arguments, self.depth = site, opset, arguments, depth
+        self.values: dict[ir.Value | None, ir.Value | None] = {}
+
+    def copy(self, graph: ir.Graph) -> None:
+        for initializer in graph.initializers.values():
+            self.values[initializer] = self.site.emit.const(walk.constant(initializer))
+        for node in graph:
+            self.values.update(zip(node.outputs, self._node(node), strict=False))
+
+    def _node(self, node: ir.Node) -> Values:
+        inputs = [self.values.get(value) for value in node.inputs]
+        if node.op_type == "If" and (condition := walk.constant(inputs[0])) is not None:
+            branch = node.attributes["then_branch" if condition.item() else "else_branch"].as_graph()
+            self.copy(branch)
+            return [self.values[output] for output in branch.outputs]
+        attributes = {}
+        for name, attribute in node.attributes.items():
+            if attribute.is_ref():
+                if (argument := self.arguments.get(attribute.ref_attr_name or "")) is not None:
+                    attributes[name] = ir.Attr(name, argument.type, argument.value)
+            elif attribute.type == ir.AttributeType.GRAPH:
+                attributes[name] = ir.AttrGraph(name, self._subgraph(attribute.as_graph(), inputs))
+            else:
+                attributes[name] = attribute
+        schema = find_schema(node.op_type, self.opset, node.domain)
+        if schema is not None and _is_defined(schema) and node.op_type not in _old_operators():
+            wanted = [bool(output.name) for output in node.outputs]
+            return _expand(self.site, schema, inputs, attributes, wanted, self.depth + 1)
+        return transcribe(self.site, node.op_type, inputs, attributes, len(node.outputs), self.opset)
+
+    def _subgraph(self, graph: ir.Graph, outer_inputs: Values) -> ir.Graph:
+        emit = self.site.emit
+        # The inputs of a Loop's or Scan's body have the types of the node's own, in order.
+        inputs = [
+            ir.Value(name=emit.fresh_name("input"), type=own.type or (outer and outer.type), shape=own.shape)
+            for own, outer in zip(graph.inputs, outer_inputs, strict=False)
+        ]
+        self.values.update(zip(graph.inputs, inputs, strict=True))
+        start = len(emit.nodes)
+        self.copy(graph)
+        outputs = []
+        for result in (self.values[output] for output in graph.outputs):
+            outputs.append(emit.op("Identity", result))  # an output must be the subgraph's own
+            outputs[-1].type = result and result.type
+        copy = emit.subgraph(start, inputs, outputs)
+        remove_nodes(copy)
+        return copy

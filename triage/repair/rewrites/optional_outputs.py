@@ -1,0 +1,24 @@
+"""Optional outputs that nothing reads, for which TensorRT still rejects the node."""
+
+from __future__ import annotations
+
+import onnx
+
+from triage.repair.rewrite import Decline, Site, rewrite
+from triage.repair.transcribe import find_schema
+
+
+@rewrite("drop-unused-outputs", "mend", "drops the optional outputs that nothing reads", cost=0)
+def drop_unused_outputs(site: Site) -> None:
+    node = site.node
+    if node.op_type == "BatchNormalization" and (site.emit.opset < 14 or site.attribute("training_mode", 0)):
+        raise Decline("its further outputs belong to training mode, which computes something else")
+    schema = find_schema(node.op_type, site.emit.opset, node.domain)
+    formal = schema.outputs if schema is not None else []
+    optional = [output.option == onnx.defs.OpSchema.FormalParameterOption.Optional for output in formal]
+    count = len(node.outputs)
+    while 1 < count <= len(optional) and optional[count - 1] and not site.used(count - 1):
+        count -= 1
+    if count == len(node.outputs):
+        raise Decline("it ends in no optional output that nothing reads")
+    node.resize_outputs(count)
