@@ -1,0 +1,88 @@
+"""DFT and STFT as products with matrices of cosines and sines."""
+
+from __future__ import annotations
+
+import math
+
+import onnx_ir as ir
+
+from triage.repair.rewrite import Decline, Site, rewrite
+from triage.repair.sizes import largest, scalar, size_of
+from triage.repair.terms import FLOAT, INT64, Term
+
+_SUMMARY = "rewrites it as MatMul with cosines and sines"
+
+
+@rewrite("dft-to-matmul", "lower", _SUMMARY, ops=["DFT"])
+def dft_to_matmul(site: Site) -> ir.Value:
+    signal = site.input(0)
+    rank = site.rank(signal)
+    if site.emit.opset < 20:
+        axis = site.attribute("axis", 1) % rank
+    else:
+        axis = (-2 if site.optional(2) is None else site.constant(2, "axis").item()) % rank
+    inverse, onesided = bool(site.attribute("inverse", 0)), bool(site.attribute("onesided", 0))
+    samples = size_of(site, signal, axis)
+    if (stated := site.optional(1)) is not None:
+        length = scalar(site, stated)
+    else:
+        length = (samples - 1) * 2 if inverse and onesided else samples
+    # Samples past the length are ignored and missing ones are zero, so neither needs a row in the matrix.
+    rows = samples.at_most(length / 2 + 1 if inverse and onesided else length)
+    parts = _parts(site, signal)
+    if not (samples - rows).equals(0):
+        parts = [Term(site, site.emit.slice(p.value, axis, 0, rows.unsqueeze(0).value), p.dtype) for p in parts]
+    return _transform(site, parts, axis, rank - 1, rows, length, inverse, onesided)
+
+
+@rewrite("stft-to-matmul", "lower", _SUMMARY, ops=["STFT"])
+def stft_to_matmul(site: Site) -> ir.Value:
+    signal, window = site.input(0), site.optional(2)
+    samples, step = size_of(site, signal, 1), scalar(site, site.input(1))
+    if (stated := site.optional(3)) is not None:
+        length = scalar(site, stated)
+    else:
+        length = samples if window is None else size_of(site, window, 0)
+    starts = ((samples - length) / step + 1).range() * step
+    # Added up by the engine: as a constant, the table would be as large as the result.
+    positions = Term(site, starts.value, INT64).unsqueeze(1) + length.range()
+    frames = [part.take(positions, axis=1) for part in _parts(site, signal)]
+    if window is not None:
+        taper = Term(site, window).widened()
+        frames = [part * taper for part in frames]
+    return _transform(site, frames, 2, 3, length, length, False, bool(site.attribute("onesided", 1)))
+
+
+def _parts(site: Site, signal: ir.Value) -> list[Term]:
+    """The real part, and the imaginary one if there is one."""
+    whole = Term(site, signal).widened()
+    if site.node.op_type == "STFT" and site.rank(signal) == 2:  # as PyTorch exports it
+        return [whole]
+    if (count := site.size(signal, -1)) not in (1, 2):
+        raise Decline(f"the last axis of its signal has {count} elements, neither real nor complex")
+    return [whole.take(part, axis=site.rank(signal) - 1) for part in range(count)]
+
+
+def _transform(
+    site: Site, parts: list[Term], axis: int, rank: int, rows: Term, length: Term, inverse: bool, onesided: bool
+) -> ir.Value:
+    columns = length / 2 + 1 if onesided and not inverse else length
+    site.limit_growth(largest(site, rows) * largest(site, columns), "its matrix of cosines")
+    row = rows.range().unsqueeze(1)
+    turns = row * columns.range() % length  # reduced as integers, so that no angle is large
+    exact = FLOAT if turns.known is None else ir.DataType.DOUBLE
+    angles = turns.to(exact) / length.to(exact) * (2 * math.pi if inverse else -2 * math.pi)
+    cos, sin = angles.cos(), angles.sin()
+    if inverse:
+        weight = Term(site, 1, exact) / length.to(exact)
+        if onesided:  # each bin but the first and the Nyquist one also stands for its mirror image
+            weight = ((row > 0) & (row * 2 < length)).choose(weight * 2, weight)
+        cos, sin = cos * weight, sin * weight
+    cos, sin = (matrix.to(parts[0].dtype) for matrix in (cos, sin))
+    by_cos = [part.times_matrix(cos, axis, rank) for part in parts]
+    by_sin = [part.times_matrix(sin, axis, rank) for part in parts]
+    real, imaginary = (by_cos[0], by_sin[0]) if len(parts) == 1 else (by_cos[0] - by_sin[1], by_sin[0] + by_cos[1])
+    result = real.unsqueeze(rank)
+    if not (inverse and onesided):
+        result = result.op("Concat", imaginary.unsqueeze(rank), axis=rank)
+    return result.to(site.dtype(site.input(0))).value

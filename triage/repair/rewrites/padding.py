@@ -1,0 +1,25 @@
+"""Pad's axes input, which older releases lack."""
+
+from __future__ import annotations
+
+import onnx_ir as ir
+
+from triage.repair.rewrite import Decline, Site, rewrite
+from triage.repair.sizes import entries
+from triage.repair.terms import Term, vector
+
+_VALUE, _AXES = 2, 3
+
+
+@rewrite("pad-every-axis", "lower", "lists an amount for every axis instead of its axes input", ops=["Pad"])
+def pad_every_axis(site: Site) -> ir.Value:
+    if site.optional(_AXES) is None:
+        raise Decline("it has no axes input")
+    source, axes = site.input(0), site.constant(_AXES, "axes input").tolist()
+    rank = site.rank(source)
+    amounts = [Term(site, 0)] * (2 * rank)
+    for place, amount in enumerate(entries(site, site.input(1), 2 * len(axes))):
+        side, listed = divmod(place, len(axes))
+        amounts[side * rank + axes[listed] % rank] = amount
+    fill = filter(None, [site.optional(_VALUE)])
+    return site.emit.op("Pad", source, vector(site, *amounts).value, *fill, mode=site.attribute("mode"))

@@ -1,0 +1,47 @@
+"""Operators that were exported in training mode."""
+
+from __future__ import annotations
+
+import operator
+from functools import reduce
+
+import onnx_ir as ir
+
+from triage.graph import walk
+from triage.repair.rewrite import Decline, Site, rewrite
+from triage.repair.sizes import size_of
+from triage.repair.terms import BOOL, Term
+
+
+@rewrite("batch-statistics", "lower", "computes the batch's statistics with ReduceSum", ops=["BatchNormalization"])
+def batch_statistics(site: Site) -> list[ir.Value]:
+    training = site.attribute("training_mode", 0) if site.emit.opset >= 14 else len(site.node.outputs) > 1
+    if not training:
+        raise Decline("it is not in training mode")
+    if site.used(3) or site.used(4):
+        raise Decline("its saved statistics are read, and runtimes disagree on what they hold")
+    source = site.input(0)
+    rank, data = site.rank(source), Term(site, source).widened()
+    axes = [axis for axis in range(rank) if axis != 1]
+    count = reduce(operator.mul, (size_of(site, source, axis).to(data.dtype) for axis in axes))
+    mean = data.sum(*axes) / count
+    centred = data - mean
+    variance = (centred * centred).sum(*axes) / count
+    scale, bias = (Term(site, site.input(index)).to(data.dtype).along(1, rank) for index in (1, 2))
+    result = centred * (scale / (variance + site.attribute("epsilon", 1e-5)).sqrt()) + bias
+    outputs, momentum = [result.to(site.dtype(source)).value], site.attribute("momentum", 0.9)
+    for index, current in ((3, mean), (4, variance)):
+        running = Term(site, site.input(index))
+        outputs.append((running * momentum + current.reshape(-1).to(running.dtype) * (1 - momentum)).value)
+    return outputs
+
+
+@rewrite("remove-idle-dropout", "lower", "removes it, since it drops nothing", ops=["Dropout"])
+def remove_idle_dropout(site: Site) -> list[ir.Value]:
+    ratio, training = (walk.constant(site.optional(index)) for index in (1, 2))
+    inference = site.optional(2) is None or (training is not None and not training.any())
+    if not inference and (ratio is None or ratio.any()):
+        raise Decline("it may drop elements at random; export the model in evaluation mode")
+    data = Term(site, site.input(0))
+    kept = Term(site, 1, BOOL if site.emit.opset >= 10 else data.dtype)
+    return [data.value, kept.op("Expand", data.op("Shape")).value]
