@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 import onnx_ir as ir
 
 from triage.diagnose.predicates import predicate
@@ -48,5 +50,5 @@ def _value_matters(node: ir.Node, index: int) -> bool:
         if reader.op_type not in _MOVING | _CHOOSING or reader.outputs[0].is_graph_output():
             return True
         if len(uses) < _MOST_FOLLOWED:
-            uses += reader.outputs[0].uses()[:_MOST_FOLLOWED]
+            uses += itertools.islice(reader.outputs[0].uses(), _MOST_FOLLOWED)
     return False

@@ -1,0 +1,80 @@
+"""GridSample for the releases that lack it, misread its mode, or take only images."""
+
+from __future__ import annotations
+
+import functools
+import operator
+
+import onnx_ir as ir
+
+from triage.repair.rewrite import Decline, Site, rewrite
+from triage.repair.sizes import size_of
+from triage.repair.terms import INT64, Term
+
+_CUBIC = -0.75
+
+Tap = tuple[Term, Term | None]  # a position along one axis, and its weight unless that is 1
+
+
+@rewrite("gridsample-default-mode", "lower", "leaves its mode to the default, linear", ops=["GridSample"], cost=0)
+def default_mode(site: Site) -> None:
+    # The old name is not valid from opset 20 on, but ONNX and every parser agree on the default.
+    if site.attribute("mode") != "linear":
+        raise Decline("its mode is not named linear")
+    del site.node.attributes["mode"]
+
+
+@rewrite("gridsample-gather", "lower", "gathers and blends the neighbours itself", ops=["GridSample"], cost=7)
+def gather_neighbours(site: Site) -> ir.Value:
+    source, grid = site.input(0), Term(site, site.input(1)).widened()
+    data, spatial = Term(site, source), site.rank(source) - 2
+    sizes = [size_of(site, source, axis + 2) for axis in range(spatial)]
+    taps = [_taps(site, grid.take(spatial - 1 - axis, spatial + 1), size) for axis, size in enumerate(sizes)]
+    # One row a pixel, so that an index takes all channels at once.
+    table = data.widened().transpose(0, *range(2, spatial + 2), 1).reshape(-1, size_of(site, source, 1))
+
+    def blend(axis: int, row: Term) -> Term:
+        if axis == spatial:
+            return table.take(row)
+        start = row * sizes[axis]
+        parts = ((blend(axis + 1, start + position), weight) for position, weight in taps[axis])
+        return functools.reduce(operator.add, (part if by is None else part * by.to(part.dtype) for part, by in parts))
+
+    images = size_of(site, source, 0).range().along(0, spatial + 1)
+    return blend(0, images).transpose(0, spatial + 1, *range(1, spatial + 1)).to(data.dtype).value
+
+
+def _taps(site: Site, coordinate: Term, length: Term) -> list[Tap]:
+    size, aligned = length.to(coordinate.dtype), site.attribute("align_corners", 0)
+    at = (coordinate + 1) / 2 * (size - 1) if aligned else ((coordinate + 1) * size - 1) / 2
+    padding, last_axis = site.attribute("padding_mode", "zeros"), site.rank(site.input(0)) - 1
+    taps = []
+    for position, weight in _kernel(site.attribute("mode", "linear").removeprefix("bi"), at):
+        if padding == "reflection":
+            period = ((size - 1) * 2).at_least(1) if aligned else size * 2
+            within = position - (position / period).floor() * period
+            position = within.at_most(period - within - (0 if aligned else 1))
+        elif padding == "zeros":
+            inside = ((position > -1) & (position < size)).to(at.dtype)
+            weight = inside if weight is None else weight * inside
+        taps.append((position.clamp(0, size - 1).to(INT64), None if weight is None else weight.unsqueeze(last_axis)))
+    return taps
+
+
+def _kernel(mode: str, at: Term) -> list[Tap]:
+    if mode == "nearest":
+        return [(at.op("Round"), None)]
+    low = at.floor()
+    ahead = at - low
+    if mode == "linear":
+        return [(low, 1 - ahead), (low + 1, ahead)]
+    if mode != "cubic":
+        raise Decline(f"its mode {mode!r} is unknown")
+
+    def near(distance: Term) -> Term:
+        return (distance * (_CUBIC + 2) - (_CUBIC + 3)) * distance * distance + 1
+
+    def far(distance: Term) -> Term:
+        return (((distance - 5) * distance + 8) * distance - 4) * _CUBIC
+
+    return [(low - 1, far(ahead + 1)), (low, near(ahead)), (low + 1, near(1 - ahead)), (low + 2, far(2 - ahead))]

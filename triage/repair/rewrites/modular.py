@@ -1,0 +1,71 @@
+"""Hash arithmetic, such as (x * a + b) % m, without numbers beyond 32 bits."""
+
+from __future__ import annotations
+
+import numpy as np
+import onnx_ir as ir
+
+from triage.graph.walk import constant
+from triage.repair.rewrite import Decline, Site, rewrite
+from triage.repair.terms import INT64, Term
+
+_INT32 = 2**31
+_LARGEST_MODULUS = 2**29
+_MOST_SUMS = 2  # between the node and the Mod, so that their remainders add up within 32 bits
+
+
+@rewrite("modular-int32", "lower", "takes the remainder at every step, in 32 bits", ops=["Mul", "Add", "Sub"])
+def modular_int32(site: Site) -> ir.Value:
+    """The result is only congruent to the node's own, which is all that the Mod after it needs."""
+    arrays = [constant(site.input(index)) for index in (0, 1)]
+    wide = [index for index, array in enumerate(arrays) if array is not None and _exceeds(array, _INT32 - 1)]
+    if len(wide) != 1 or site.dtype(site.input(wide[0])) != INT64:
+        raise Decline("it has not exactly one constant beyond 32 bits")
+    number, modulus = site.constant(wide[0], "operand"), _modulus(site.node.outputs[0], _MOST_SUMS)
+    multiplies = site.node.op_type == "Mul"
+    if _exceeds(number, 2**32 - 1 if multiplies else 2**62) and modulus & (modulus - 1):
+        raise Decline("its result can wrap around in 64 bits, which changes the remainder")
+    rest = _remainder(Term(site, site.input(1 - wide[0]), INT64), modulus)
+    if multiplies:
+        return _product(rest, number % modulus, modulus).value
+    operands = [rest, Term(site, number % modulus)]
+    first, second = operands if wide[0] else reversed(operands)
+    return _remainder(first.op(site.node.op_type, second), modulus).value
+
+
+def _exceeds(array: np.ndarray, limit: int) -> bool:
+    return array.dtype.kind == "i" and bool(array.size) and (int(array.max()) > limit or int(array.min()) < -limit - 1)
+
+
+def _modulus(value: ir.Value, sums: int) -> int:
+    """The one number by which everything that follows from this value is reduced."""
+    found = set()
+    for reader, position in value.uses():
+        divisor = constant(reader.inputs[1]) if reader.op_type == "Mod" and position == 0 else None
+        if divisor is not None and divisor.size == 1 and not reader.attributes.get_int("fmod", 0):
+            found.add(int(divisor.item()))
+        elif reader.op_type in ("Add", "Sub") and sums:
+            found.add(_modulus(reader.outputs[0], sums - 1))
+        else:
+            found.add(0)
+    if value.is_graph_output() or len(found) != 1 or min(found) < 1:
+        raise Decline("its result needs more than 32 bits, and no constant Mod brings it back")
+    if max(found) > _LARGEST_MODULUS:
+        raise Decline(f"the modulus {max(found):,} leaves no room to multiply in 32 bits")
+    return max(found)
+
+
+def _remainder(term: Term, modulus: int) -> Term:
+    """With the sign of the term, so of less than the modulus either way."""
+    return term - term.op("Div", term.like(modulus)) * modulus
+
+
+def _product(rest: Term, factor: np.ndarray, modulus: int) -> Term:
+    """Long multiplication, in digits so short that no step reaches 2**31."""
+    bits = (_INT32 // (2 * modulus)).bit_length() - 1
+    result = None
+    for shift in reversed(range(0, max(int(factor.max()).bit_length(), 1), bits)):
+        step = rest.op("Mul", Term(rest.site, (factor >> shift) % 2**bits))
+        result = _remainder(step if result is None else result * 2**bits + step, modulus)
+    assert result is not None
+    return result

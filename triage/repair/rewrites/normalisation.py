@@ -1,0 +1,57 @@
+"""Normalisations written out as a mean, a variance and a division."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import onnx_ir as ir
+
+from triage.repair.rewrite import Decline, Site, rewrite
+from triage.repair.rewrites.reductions import mean, volume
+from triage.repair.terms import INT64, Term
+
+
+def _moments(data: Term, axes: Sequence[int], count: Term) -> tuple[Term, Term, Term]:
+    """The mean, what is left without it, and the variance."""
+    centre = mean(data, axes, count)
+    centred = data - centre
+    return centre, centred, mean(centred * centred, axes, count)
+
+
+@rewrite("layer-norm", "lower", "writes its mean and variance out", ops=["LayerNormalization"])
+def layer_norm(site: Site) -> list[ir.Value]:
+    source, axis = site.input(0), site.attribute("axis", -1)
+    data, rank = Term(site, source), site.rank(source)
+    axes = range(axis % rank, rank)
+    centre, centred, variance = _moments(data.widened(), axes, volume(site, source, axes))
+    deviation = (variance + site.attribute("epsilon", 1e-5)).sqrt()
+    result = (centred / deviation).to(data.dtype) * Term(site, site.input(1), data.dtype)
+    if (bias := site.optional(2)) is not None:
+        result += Term(site, bias, data.dtype)
+    stashed = ir.DataType(site.attribute("stash_type", 1))
+    return [result.value, centre.to(stashed).value, (deviation.like(1) / deviation).to(stashed).value]
+
+
+@rewrite("group-norm", "lower", "writes its mean and variance out", ops=["GroupNormalization"])
+def group_norm(site: Site) -> ir.Value:
+    source, groups = site.input(0), site.attribute("num_groups")
+    if not groups:
+        raise Decline("it has no num_groups")
+    data, rank = Term(site, source), site.rank(source)
+    grouped = data.widened().reshape(0, groups, -1)
+    _, centred, variance = _moments(grouped, [2], volume(site, source, range(1, rank)) / groups)
+    normal = (centred / (variance + site.attribute("epsilon", 1e-5)).sqrt()).to(data.dtype)
+    shape = Term(site, site.emit.op("Shape", source), INT64)
+    scale, bias = (Term(site, site.input(index), data.dtype) for index in (1, 2))
+    if site.emit.opset < 21:  # one scale a group; from then on, one a channel
+        return (normal * scale.along(1, 3) + bias.along(1, 3)).op("Reshape", shape).value
+    return (normal.op("Reshape", shape) * scale.along(1, rank) + bias.along(1, rank)).value
+
+
+@rewrite("mean-variance-norm", "lower", "writes its mean and variance out", ops=["MeanVarianceNormalization"])
+def mean_variance_norm(site: Site) -> ir.Value:
+    source = site.input(0)
+    data, rank = Term(site, source), site.rank(source)
+    axes = sorted(axis % rank for axis in site.attribute("axes", (0, 2, 3)) or range(rank))
+    _, centred, variance = _moments(data.widened(), axes, volume(site, source, axes))
+    return (centred / (variance.sqrt() + site.attribute("epsilon", 1e-9))).to(data.dtype).value

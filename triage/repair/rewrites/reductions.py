@@ -1,0 +1,113 @@
+"""Reductions for the releases that read the axes input of ReduceSum alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import onnx_ir as ir
+
+from triage.repair.rewrite import Decline, Site, rewrite
+from triage.repair.sizes import size_of
+from triage.repair.terms import Term
+
+_SUMS = ["ReduceSum", "ReduceMean", "ReduceL1", "ReduceL2", "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp"]
+_PAIRWISE = {"ReduceMax": "Max", "ReduceMin": "Min", "ReduceProd": "Mul"}
+
+
+def mean(term: Term, axes: Sequence[int], count: Term) -> Term:
+    """Keeps the axes. `count` is the number of elements in each mean."""
+    site = term.site
+    if site.emit.opset >= 18 and site.release.within(["<10"]):
+        return term.sum(*axes) / count.to(term.dtype)
+    return Term(site, site.emit.reduce("ReduceMean", term.value, axes, keepdims=True), term.dtype)
+
+
+def volume(site: Site, value: ir.Value, axes: Sequence[int]) -> Term:
+    count = Term(site, 1)
+    for axis in axes:
+        count = size_of(site, value, axis) * count
+    return count
+
+
+@rewrite("reduce-axes", "lower", "rewrites it with operators whose axes are read", ops=[*_SUMS, *_PAIRWISE])
+def reduce_axes(site: Site) -> ir.Value:
+    op, data, keep = site.node.op_type, site.input(0), site.attribute("keepdims", 1)
+    axes = site.constant(1, "axes input").ravel().tolist() if site.optional(1) is not None else None
+    if not axes and not site.attribute("noop_with_empty_axes", 0):
+        if axes is None:
+            raise Decline("it has no axes input")
+        return site.emit.op(op, data, keepdims=keep)
+    if axes and site.release.within(["<8"]):
+        raise Decline("TensorRT 7 reads the axes input of no reduction")
+    if axes and op == "ReduceSum":
+        raise Decline("its axes are read already")
+    if data.shape is not None:
+        axes = [axis % len(data.shape) for axis in axes or ()]
+    axes = sorted(axes or ())
+    term = Term(site, data)
+    result = _picked(term, op, axes) if op in _PAIRWISE else _summed(term, op, axes)
+    reduced = result.to(term.dtype).value
+    return reduced if keep or not axes else site.emit.squeeze(reduced, *axes)
+
+
+def _summed(data: Term, op: str, axes: list[int]) -> Term:
+    def total(term: Term) -> Term:
+        return term.sum(*axes) if axes else term
+
+    exact_in_integers = op in ("ReduceSum", "ReduceMean", "ReduceL1", "ReduceSumSquare")
+    wide = data if data.dtype.is_integer() and exact_in_integers else data.widened()
+    if op == "ReduceMean":
+        return total(wide) / volume(data.site, data.value, axes).to(wide.dtype)
+    if op == "ReduceLogSumExp":
+        if not axes or _is_empty(data, axes):
+            return total(wide.op("Exp")).op("Log") if axes else wide
+        # Bounded, so that a row of -inf gives -inf and not NaN.
+        peak = _pooled_max(data, axes).to(wide.dtype).clamp(-3e38, 3e38)
+        return total((wide - peak).op("Exp")).op("Log") + peak
+    terms = abs(wide) if op == "ReduceL1" else wide * wide if op in ("ReduceL2", "ReduceSumSquare") else wide
+    return total(terms).sqrt() if op == "ReduceL2" else total(terms).op("Log") if op == "ReduceLogSum" else total(terms)
+
+
+def _picked(data: Term, op: str, axes: list[int]) -> Term:
+    if not axes:
+        return data
+    if _is_empty(data, axes):
+        raise Decline("it reduces an empty axis")
+    if op == "ReduceProd" or data.dtype.is_integer() or data.dtype == ir.DataType.DOUBLE:
+        source = data.value
+        for axis in axes:
+            data = _halved(data, _PAIRWISE[op], axis, data.site.size(source, axis))
+        return data
+    return _pooled_max(data, axes, negated=op == "ReduceMin")
+
+
+def _is_empty(data: Term, axes: list[int]) -> bool:
+    return data.value.shape is not None and any(data.value.shape[axis] == 0 for axis in axes)
+
+
+def _pooled_max(data: Term, axes: list[int], negated: bool = False) -> Term:
+    """The parser makes GlobalMaxPool the very layer that ReduceMax would be."""
+    site, source = data.site, data.value
+    rank = site.rank(source)
+    kept = [axis for axis in range(rank) if axis not in axes]
+    rows = data.to(ir.DataType.FLOAT).transpose(*kept, *axes).op("Flatten", axis=len(kept)).unsqueeze(0, 3)
+    pooled = rows.op("Neg").op("GlobalMaxPool").op("Neg") if negated else rows.op("GlobalMaxPool")
+    return pooled.reshape(*(1 if axis in axes else size_of(site, source, axis) for axis in range(rank)))
+
+
+def _halved(data: Term, op: str, axis: int, length: int) -> Term:
+    """Combines one half of the axis with the other until one element is left."""
+    site = data.site
+
+    def part(term: Term, start: int, end: int) -> Term:
+        return Term(site, site.emit.slice(term.value, axis, start, end), term.dtype)
+
+    odd_ones = []
+    while length > 1:
+        if length % 2:
+            odd_ones.append(part(data, length - 1, length))
+        length //= 2
+        data = part(data, 0, length).op(op, part(data, length, 2 * length))
+    for odd in odd_ones:
+        data = data.op(op, odd)
+    return data
