@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from triage.errors import TriageError
 
 JETPACK = {
+    "4.2": "5.0.6",
+    **{f"4.2.{patch}": "5.1.6" for patch in range(1, 4)},
     "4.3": "6.0.1",
     "4.4": "7.1.3",
     "4.5": "7.1.3",
@@ -23,6 +25,7 @@ JETPACK = {
     "6.2": "10.3.0",
     "7.0": "10.13.2",
     "7.1": "10.13.3",
+    "7.2": "10.16.2",
 }
 _CLASSIC_MAJORS = range(4, 12)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "": operator.eq}
