@@ -168,7 +168,7 @@ class Term:
         """0, 1, ... up to this scalar."""
         if self.known is not None:
             self.site.limit_growth(int(self.known), "a table of positions")
-            return Term(self.site, np.arange(self.known))
+            return Term(self.site, np.arange(int(self.known)))
         self.site.needs_opset(11)
         return self.like(0).op("Range", self, self.like(1))
 

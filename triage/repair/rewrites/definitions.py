@@ -16,6 +16,7 @@ from triage.repair.transcribe import Attributes, find_schema, same_meaning, tran
 
 # Inside a body, operators older than this stay: TensorRT has layers for them that beat their definitions.
 _FIRST_EXPANDED_OPSET = 12
+_AXES_AS_INPUT = 13
 _MAX_DEPTH = 8
 
 Values = Sequence[ir.Value | None]
@@ -77,8 +78,7 @@ def _expand(
     }
     body = _Body(site, function.opset_imports.get("", site.emit.opset), defaults | attributes, depth)
     body.values.update(zip(function.inputs, inputs, strict=False))
-    body.copy(function.graph)
-    return [body.values.get(output) for output in function.outputs]
+    return body.copy(function.graph)
 
 
 def _definition(
@@ -123,18 +123,21 @@ class _Body:
         self.site, self.opset, self.arguments, self.depth = site, opset, arguments, depth
         self.values: dict[ir.Value | None, ir.Value | None] = {}
 
-    def copy(self, graph: ir.Graph) -> None:
+    def copy(self, graph: ir.Graph) -> Values:
         for initializer in graph.initializers.values():
             self.values[initializer] = self.site.emit.const(walk.constant(initializer))
         for node in graph:
             self.values.update(zip(node.outputs, self._node(node), strict=False))
+        return [self.values.get(output) for output in graph.outputs]
 
     def _node(self, node: ir.Node) -> Values:
         inputs = [self.values.get(value) for value in node.inputs]
         if node.op_type == "If" and (condition := walk.constant(inputs[0])) is not None:
-            branch = node.attributes["then_branch" if condition.item() else "else_branch"].as_graph()
-            self.copy(branch)
-            return [self.values[output] for output in branch.outputs]
+            return self.copy(node.attributes["then_branch" if condition.item() else "else_branch"].as_graph())
+        if node.op_type == "Scan" and set(node.attributes) == {"body", "num_scan_inputs"}:
+            last = inputs[-1]
+            if last is not None and last.shape is not None and last.shape[0] == 1:
+                return self._single_step(node, inputs)
         attributes = {}
         for name, attribute in node.attributes.items():
             if attribute.is_ref():
@@ -150,20 +153,31 @@ class _Body:
             return _expand(self.site, schema, inputs, attributes, wanted, self.depth + 1)
         return transcribe(self.site, node.op_type, inputs, attributes, len(node.outputs), self.opset)
 
+    def _single_step(self, scan: ir.Node, inputs: Values) -> Values:
+        """A Scan over one element, as in a decoder's step, needs no loop."""
+        body, states = scan.attributes["body"].as_graph(), len(inputs) - scan.attributes["num_scan_inputs"].as_int()
+        axes = self.site.emit.ints([0])
+
+        def each(op: str, values: Values) -> Values:
+            return [transcribe(self.site, op, [value, axes], {}, 1, _AXES_AS_INPUT)[0] for value in values]
+
+        self.values.update(zip(body.inputs, [*inputs[:states], *each("Squeeze", inputs[states:])], strict=True))
+        results = self.copy(body)
+        return [*results[:states], *each("Unsqueeze", results[states:])]
+
     def _subgraph(self, graph: ir.Graph, outer_inputs: Values) -> ir.Graph:
         emit = self.site.emit
         # The inputs of a Loop's or Scan's body have the types of the node's own, in order.
         inputs = [
-            ir.Value(name=emit.fresh_name("input"), type=own.type or (outer and outer.type), shape=own.shape)
+            ir.Value(name=emit.fresh_name("input"), type=(outer or own).type, shape=own.shape)
             for own, outer in zip(graph.inputs, outer_inputs, strict=False)
         ]
         self.values.update(zip(graph.inputs, inputs, strict=True))
         start = len(emit.nodes)
-        self.copy(graph)
         outputs = []
-        for result in (self.values[output] for output in graph.outputs):
+        for result in filter(None, self.copy(graph)):
             outputs.append(emit.op("Identity", result))  # an output must be the subgraph's own
-            outputs[-1].type = result and result.type
+            outputs[-1].type = result.type
         copy = emit.subgraph(start, inputs, outputs)
         remove_nodes(copy)
         return copy
