@@ -13,7 +13,10 @@ from typer.core import TyperGroup
 
 from triage import __version__
 from triage.cli.check import check
+from triage.cli.doctor import doctor
 from triage.cli.explain import explain
+from triage.cli.fix import fix
+from triage.cli.reduce import reduce
 from triage.cli.report import report
 from triage.cli.rules import rules
 from triage.cli.spellings import own_spelling
@@ -44,8 +47,11 @@ app = typer.Typer(
 )
 app.command()(check)
 app.command()(explain)
+app.command()(fix)
+app.command()(reduce)
 app.command()(rules)
 app.command()(report)
+app.command()(doctor)
 
 
 def _print_version(wanted: bool) -> None:

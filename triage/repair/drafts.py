@@ -32,11 +32,16 @@ class Draft:
 
     context: Context
     changes: list[Change] = field(default_factory=list)
-    replaced: list[str] | None = field(default_factory=list)  # the main graph's tensors, if nothing else changed
+    only_nodes: bool = True  # whether it replaced single nodes of the main graph, and nothing else
 
     @property
     def kinds(self) -> set[RewriteKind]:
         return {change.kind for change in self.changes}
+
+    @property
+    def summary(self) -> str:
+        kinds = " and ".join(kind for kind in KINDS[1:] if kind in self.kinds) or "exact"
+        return f"{', then '.join(change.summary for change in self.changes)} ({kinds})"
 
 
 def candidates(finding: Finding, catalog: Catalog) -> list[Rewrite]:
@@ -49,6 +54,19 @@ def candidates(finding: Finding, catalog: Catalog) -> list[Rewrite]:
         if (each.id in named or each.group in named) and (each.ops & ops if each.ops else ops or each.whole_model)
     ]
     return sorted(fitting, key=lambda each: (KINDS.index(each.kind), each.cost, each.id))
+
+
+def turns(
+    finding: Finding, catalog: Catalog, kinds: Collection[RewriteKind], with_cut: bool = False
+) -> Iterator[tuple[Rewrite, set[RewriteKind]]]:
+    """Each candidate with the kinds that may enable it. One for an operator gets a second turn with pinned shapes."""
+    fitting = [each for each in candidates(finding, catalog) if each.kind in kinds]
+    for rewrite in fitting:
+        if rewrite.group != "cut":
+            yield rewrite, {rewrite.kind}
+    if "interface" in kinds:
+        yield from ((each, set(kinds)) for each in fitting if each.kind != "interface" and each.group == "lower")
+        yield from ((each, set(kinds)) for each in fitting if each.group == "cut" and with_cut)
 
 
 def make_draft(base: Context, rewrite: Rewrite, finding: Finding, allowed: Collection[RewriteKind]) -> Draft:
@@ -146,10 +164,7 @@ def _apply(draft: Draft, rewrite: Rewrite, nodes: list[ir.Node], finding: Findin
             weight_bytes_added=(weight_bytes(model) - weights) * (rewrite.group != "cut"),
         )
     )
-    if rewrite.whole_model or any(ref.scope for ref in rewritten):
-        draft.replaced = None
-    elif draft.replaced is not None:
-        draft.replaced += [output.name for ref in rewritten for output in ref.outputs]
+    draft.only_nodes &= not rewrite.whole_model and not any(ref.scope for ref in rewritten)
 
 
 def _replacement(model: ir.Model, applied: Applied, before: set[ir.Node]) -> list[ir.Node]:

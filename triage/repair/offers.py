@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import onnx_ir as ir
 
 from triage.diagnose.catalog import Catalog
 from triage.releases import Release
-from triage.repair.drafts import KINDS, Draft, candidates, make_draft
+from triage.repair.drafts import KINDS, Draft, make_draft, turns
 from triage.repair.rewrite import Context, Decline
 from triage.results import Finding, RewriteKind
 from triage.runners.messages import Profile
@@ -34,11 +34,9 @@ def offer_fixes(
     for finding in findings:
         if finding.rule == "unknown" or not is_repairable(finding):
             continue
-        if (draft := _first_draft(base, finding, catalog)) is not None:
-            flags = _flags(settings) if settings else ["--target", str(release)] * finding.predicted
-            kinds = " and ".join(kind for kind in KINDS[1:] if kind in draft.kinds) or "exact"
-            summary = ", then ".join(change.summary for change in draft.changes)
-            finding.advice.insert(0, f"{fix_command(path, draft.kinds, flags)}     {summary} ({kinds})")
+        if (draft := first_draft(base, finding, catalog)) is not None:
+            flags = repeated_flags(settings) if settings else ["--target", str(release)] * finding.predicted
+            finding.advice.insert(0, f"{fix_command(path, draft.kinds, flags)}     {draft.summary}")
 
 
 def is_repairable(finding: Finding) -> bool:
@@ -51,30 +49,29 @@ def kinds_for(finding: Finding) -> tuple[RewriteKind, ...]:
     return KINDS if finding.severity == "error" else KINDS[:2]
 
 
-def fix_command(path: str, kinds: Iterable[RewriteKind], flags: Sequence[str] = ()) -> str:
-    model = Path(path)
-    named = [f"./{each}" if str(each).startswith("-") else str(each) for each in (path, _output_for(model))]
+def fix_command(path: str, kinds: Collection[RewriteKind], flags: Sequence[str], output: str | None = None) -> str:
+    output = output or str(Path(path).with_name(f"{Path(path).stem}.fixed.onnx"))
+    path, output = (f"./{name}" if name.startswith("-") else name for name in (path, output))
     allow = ",".join(kind for kind in KINDS[1:] if kind in kinds)
-    return shlex.join(["trt-triage", "fix", named[0], "-o", named[1], *["--allow", allow] * bool(allow), *flags])
+    return shlex.join(["trt-triage", "fix", path, "-o", output, *["--allow", allow] * bool(allow), *flags])
 
 
-def _output_for(model: Path) -> Path:
-    return model.with_name(f"{model.stem}.fixed.onnx")
-
-
-def _first_draft(base: Context, finding: Finding, catalog: Catalog) -> Draft | None:
-    fitting = [rewrite for rewrite in candidates(finding, catalog) if rewrite.kind in kinds_for(finding)]
-    # What needs no flag comes first, as in `fix` itself.
-    for allowed in (KINDS[:1], kinds_for(finding)):
-        for rewrite in (rewrite for rewrite in fitting if rewrite.kind in allowed):
-            try:
-                return make_draft(base, rewrite, finding, allowed)
-            except Decline:
-                continue
+def first_draft(
+    base: Context, finding: Finding, catalog: Catalog, beyond: Collection[RewriteKind] = ()
+) -> Draft | None:
+    """In the order of `fix` itself. With `beyond`, only a draft that needs more than those kinds."""
+    kinds = kinds_for(finding)
+    for rewrite, allowed in turns(finding, catalog, kinds, with_cut=True):
+        try:
+            draft = make_draft(base, rewrite, finding, allowed)
+        except Decline:
+            continue
+        if not draft.kinds <= set(beyond):
+            return draft
     return None
 
 
-def _flags(settings: Settings) -> list[str]:
+def repeated_flags(settings: Settings) -> list[str]:
     given = [(name, text) for name in _REPEATED for text in getattr(settings, name)]
     given += [(name, getattr(settings, name)) for name in _SINGLE if getattr(settings, name) != getattr(Settings, name)]
     return [word for name, text in given for word in (f"--{name.replace('_', '-')}", text)] + ["--fp16"] * settings.fp16

@@ -1,0 +1,31 @@
+"""`trt-triage fix`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from triage.cli.options import Flags, Many, Output, option, shared_options
+from triage.cli.progress import Progress
+
+
+@shared_options
+def fix(
+    model: Annotated[Path, typer.Argument(help="The model (.onnx, .onnxtxt). It is never changed.")],
+    out: Annotated[Path, option("FILE", "Where to write the repaired model.", "--output", "-o")],
+    flags: Flags,
+    output: Output,
+    allow: Annotated[Many, option("approximate,interface", "Also use rewrites that are not exact.")] = None,
+    force: Annotated[bool, option(None, "Replace the output if it exists.", "--force")] = False,
+    partial: Annotated[bool, option(None, "Write the model even if some faults remain.", "--partial")] = False,
+) -> None:
+    """Rewrite the nodes that TensorRT rejects, and prove that the model still computes the same.
+
+    Exits with 0 only if the repaired model was written and builds.
+    """
+    from triage import repair
+
+    settings = flags.settings_for(model)
+    with Progress() as progress:
+        result = repair.fix(model, out, settings, allow=allow or (), force=force, partial=partial, progress=progress)
+    output.finish([result])

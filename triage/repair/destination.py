@@ -1,0 +1,64 @@
+"""Where a repair may be written, and writing it so that nothing else is harmed."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import onnx_ir as ir
+
+from triage.errors import TriageError
+from triage.graph.load import external_tensors, load_model, weights_folder
+from triage.graph.save import save_model
+
+
+class Destination:
+    def __init__(self, output: Path, source: Path, model: ir.Model, force: bool) -> None:
+        """Refuses at once, so that a mistake does not wait until after the search."""
+        self._output, self._force = output, force
+        self._sources = [source, *_data_files(model)]
+        if output.suffix.lower() == ".onnxtxt" and weights_folder(model) is not None:
+            raise TriageError(f"{source.name} has external weights, which {output.name} cannot hold. Name it .onnx.")
+        if not output.absolute().parent.is_dir() or not os.access(output.absolute().parent, os.W_OK):
+            raise TriageError(f"Cannot write {output}: its folder is missing or not writable. Choose another place.")
+        self._refuse_to_overwrite(output)
+
+    def paths(self, parts: int) -> list[Path]:
+        stem, suffix = self._output.stem, self._output.suffix
+        return [self._output, *(self._output.with_name(f"{stem}.part{n}{suffix}") for n in range(2, parts + 1))]
+
+    def write(self, parts: Sequence[ir.Model]) -> list[Path]:
+        """The first part comes last, so that it never exists without the others."""
+        paths = self.paths(len(parts))
+        for path in paths:
+            self._refuse_to_overwrite(path)
+        for part, path in reversed(list(zip(parts, paths, strict=True))):
+            replaced = self._own_data(path)
+            save_model(part, path)
+            for stale in replaced:
+                stale.unlink(missing_ok=True)
+        return paths
+
+    def _refuse_to_overwrite(self, path: Path) -> None:
+        if self._is_source(path):
+            raise TriageError(f"{path} is the input, or holds its weights; fix never changes those. Give another -o.")
+        if path.exists() and not path.is_file():
+            raise TriageError(f"{path} is not a file. Give -o a file's name, such as fixed.onnx.")
+        if os.path.lexists(path) and not self._force:
+            raise TriageError(f"{path} exists. Add --force to replace it, or give another -o.")
+
+    def _is_source(self, path: Path) -> bool:
+        return path.exists() and any(path.samefile(source) for source in self._sources)
+
+    def _own_data(self, path: Path) -> list[Path]:
+        """The weights of the model that is about to be replaced, if an earlier run wrote them for it alone."""
+        with contextlib.suppress(TriageError):
+            named = [data for data in _data_files(load_model(path)) if data.name.startswith(f"{path.name}.")]
+            return [data for data in named if data.suffix == ".data" and not self._is_source(data)]
+        return []
+
+
+def _data_files(model: ir.Model) -> set[Path]:
+    return {Path(tensor.base_dir) / tensor.location for tensor in external_tensors(model)}

@@ -1,0 +1,203 @@
+"""Holding a repaired model, or its parts in sequence, to the outputs of the original."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import onnx_ir as ir
+
+from triage.graph.cut import data_dependent, named_values
+from triage.graph.edit import clone
+from triage.graph.walk import all_nodes, first_output
+from triage.inputs.plan import Plan, Sample
+from triage.pipeline.compare import flat_outputs
+from triage.pipeline.job import Job
+from triage.pipeline.reference import reference_words
+from triage.repair.cases import Case, fitted
+from triage.repair.closeness import APPROXIMATE, Difference, difference, rounding_of
+from triage.results import RewriteKind
+from triage.runners.messages import Feed, Outcome
+
+_KEPT_BYTES = 2**26  # of inputs and outputs, after which no more cases are taken on
+_SHORTEST_TIMEOUT = 30
+
+
+@dataclass
+class Evidence:
+    problem: str | None = None
+    max_error: float | None = None
+    compared: int = 0
+    shapes: int = 0
+    blind: bool = False  # nothing that was compared depends on the inputs
+    bounded: str | None = None  # a shape outside the profile at which only the original runs
+    runs: list[tuple[Case, Feed]] = field(default_factory=list)  # each case with every part's inputs and outputs
+
+
+@dataclass
+class _Run:
+    tensors: Feed | None  # None if the model does not take this case
+    failure: str | None = None
+
+
+class Prover:
+    """Runs the original once for each case, and remembers its outputs."""
+
+    def __init__(self, job: Job, plan: Plan, evaluator: bool) -> None:
+        self.job, self.plan, self.evaluator = job, plan, evaluator
+        self.known: list[tuple[Case, Feed]] = []
+        self._rounding = rounding_of(job.typed)
+        self._timeout = job.settings.timeout
+
+    def learn(self, cases: Iterable[Case]) -> list[tuple[Case, Feed]]:
+        """The cases that the original accepts, each with its outputs."""
+        names = [value.name or "" for value in self.job.model.graph.outputs]
+        learnt: list[tuple[Case, Feed]] = []
+        with _Session(self, self.job.model, self.evaluator) as session:
+            for case in cases:
+                if len(learnt) > 2 and sum(_bytes(each.feed) + _bytes(out) for each, out in learnt) > _KEPT_BYTES:
+                    break
+                if (outcome := session.run(case.feed, self._timeout)).ok:
+                    learnt.append((case, {name: outcome.outputs[name] for name in names}))
+                    # Edge values can keep a loop from ending.
+                    self._timeout = min(self._timeout, max(_SHORTEST_TIMEOUT, 100 * outcome.seconds))
+        return learnt
+
+    def check(
+        self,
+        parts: Sequence[ir.Model],
+        kinds: Collection[RewriteKind],
+        changed: Sequence[str],
+        only_those: bool,
+    ) -> Evidence:
+        """`changed` names the tensors that rewritten nodes give, and `only_those` says that nothing else changed."""
+        known = self.known
+        tolerance = max(APPROXIMATE, self._rounding) if "approximate" in kinds else self._rounding
+        evidence, retyped = Evidence(), "interface" in kinds
+        compared: list[tuple[Case, Feed]] = []
+        for (case, expected), run in zip(known, self._run_parts(parts, [case for case, _ in known]), strict=True):
+            if run.tensors is None and (run.failure is None or case.beyond):
+                evidence.bounded = evidence.bounded or (run.failure and case.label)
+                continue
+            if run.tensors is None:
+                return Evidence(f"ONNX Runtime cannot run the result ({run.failure})")
+            found = difference(expected, run.tensors, tolerance, case.edge, retyped)
+            # Ties let rounding decide an ArgMax far behind the rewrite, so there the rewritten nodes are what counts.
+            if (
+                found.problem
+                and case.edge
+                and only_those
+                and (inner := self._inside(parts[0], changed, [case], tolerance))
+            ):
+                found = inner[0]
+            if found.problem:
+                return Evidence(f"on {case.label}, {found.problem}")
+            compared.append((case, expected))
+            evidence.runs.append((case, run.tensors))
+            if not case.edge:
+                evidence.max_error = max(evidence.max_error or 0.0, found.max_error)
+        if not compared:
+            return Evidence("it takes none of the inputs that the original was run on")
+        evidence.compared = len(compared)
+        evidence.shapes = len({str([np.shape(each) for each in case.feed.values()]) for case, _ in compared})
+        if changed and (flat := self._flat(compared)):
+            inner = self._inside(parts[0], changed, [case for case, _ in compared], tolerance)
+            if inner and inner[0].problem:
+                return Evidence(f"its outputs hide it, but {inner[0].problem}")
+            evidence.blind = len(flat) == len(compared[0][1]) and (inner is None or inner[1])
+        return evidence
+
+    def _flat(self, compared: Sequence[tuple[Case, Feed]]) -> list[str]:
+        """The outputs that should move with the inputs, and hardly do."""
+        moving = data_dependent(self.job.model)
+        samples = [Sample("", case.feed, outputs) for case, outputs in compared]
+        return [name for name in flat_outputs(samples) if name in moving]
+
+    def _inside(
+        self, repaired: ir.Model, names: Sequence[str], cases: Sequence[Case], tolerance: float
+    ) -> tuple[Difference, bool] | None:
+        """The difference at these inner tensors, and whether they are all but constant too."""
+        shared = set(named_values(self.job.model)) & set(named_values(repaired))
+        if not (wanted := [name for name in dict.fromkeys(names) if name in shared]):
+            return None
+        before = self._run_parts([_exposing(self.job.model, wanted)], cases, self.evaluator)
+        after = self._run_parts([_exposing(repaired, wanted)], cases)
+        samples = []
+        for case, old, new in zip(cases, before, after, strict=True):
+            if old.tensors is None or new.tensors is None:
+                return None
+            expected = {name: old.tensors[name] for name in wanted}
+            if (found := difference(expected, new.tensors, tolerance, case.edge, retyped=True)).problem:
+                return found, False
+            samples.append(Sample("", case.feed, expected))
+        return Difference(), len(flat_outputs(samples)) == len(wanted)
+
+    def _run_parts(self, parts: Sequence[ir.Model], cases: Sequence[Case], evaluator: bool = False) -> list[_Run]:
+        runs = [_Run(dict(case.feed)) for case in cases]
+        for part in parts:
+            with _Session(self, part, evaluator, self.evaluator) as session:
+                for run in runs:
+                    if run.tensors is None or (feed := fitted(run.tensors, part)) is None:
+                        run.tensors = None
+                    elif (outcome := session.run(feed, self._timeout * 4)).ok:
+                        run.tensors |= feed | outcome.outputs
+                    else:
+                        death = outcome.death and f"it ended with {outcome.death.detail}"
+                        run.tensors, run.failure = None, death or reference_words(outcome, self.job)
+        return runs
+
+
+class _Session:
+    """One model in the reference's child. Its random operators give the same numbers in every run."""
+
+    def __init__(self, prover: Prover, model: ir.Model, evaluator: bool, or_evaluator: bool = False) -> None:
+        self._reference, self._timeout = prover.job.bench.reference, prover.job.settings.timeout
+        self._random = any(map(is_random, all_nodes(model)))
+        self._scratch = prover.job.bench.scratch(_seeded(model) if self._random else model)
+        self._evaluator, self._or_evaluator = evaluator, or_evaluator
+        self._loaded: Outcome | None = None
+
+    def __enter__(self) -> _Session:
+        self._file = self._scratch.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._scratch.__exit__(None, None, None)
+
+    def run(self, feed: Feed, timeout: float) -> Outcome:
+        if self._loaded is None or (self._random and self._loaded.ok):
+            self._loaded = self._reference.load(self._file, self._timeout, self._evaluator)
+        outcome = self._reference.run(feed, timeout) if self._loaded.ok else self._loaded
+        # What kept ONNX Runtime from running the original, such as its opset or its types, may still hold.
+        if not outcome.ok and self._or_evaluator and not self._evaluator:
+            self._evaluator, self._loaded = True, None
+            return self.run(feed, timeout)
+        return outcome
+
+
+def is_random(node: ir.Node) -> bool:
+    trains = node.op_type == "Dropout" and len(node.inputs) > 2
+    return node.domain == "" and (trains or node.op_type.startswith(("Random", "Bernoulli", "Multinomial")))
+
+
+def _seeded(model: ir.Model) -> ir.Model:
+    copy = clone(model)
+    for node in filter(is_random, all_nodes(copy)):
+        seed = zlib.crc32(first_output(node).encode()) % 2**20
+        node.attributes["seed"] = (
+            ir.AttrInt64("seed", seed) if node.op_type == "Dropout" else ir.AttrFloat32("seed", seed)
+        )
+    return copy
+
+
+def _exposing(model: ir.Model, names: Sequence[str]) -> ir.Model:
+    copy = clone(model)
+    values = named_values(copy)
+    copy.graph.outputs[:] = [values[name] for name in names]
+    return copy
+
+
+def _bytes(tensors: Feed) -> int:
+    return sum(getattr(value, "nbytes", 0) for value in tensors.values())

@@ -1,0 +1,98 @@
+"""`fix` from end to end: search, prove on fresh inputs, write, and say what was done and what remains."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from triage.errors import TriageError, UnreadableModel
+from triage.pipeline.job import Job
+from triage.pipeline.opening import open_model, unreadable
+from triage.pipeline.workbench import Workbench
+from triage.repair.cases import further_cases
+from triage.repair.destination import Destination
+from triage.repair.drafts import KINDS
+from triage.repair.later_parts import try_later_parts
+from triage.repair.loop import Search, first_state
+from triage.repair.state import State, changed_tensors
+from triage.repair.summary import summarise
+from triage.results import Result, RewriteKind
+from triage.settings import Settings
+
+_ROUNDS = 3
+
+
+def fix(
+    model: str | Path,
+    output: str | Path,
+    settings: Settings | None = None,
+    *,
+    allow: Collection[str] = (),
+    force: bool = False,
+    partial: bool = False,
+    progress: Callable[[str], None] | None = None,
+) -> Result:
+    """Repairs a model for TensorRT, and writes it to `output` if the repair is complete or `partial` is set."""
+    settings = settings or Settings()
+    with Workbench(settings, progress) as bench:
+        return fix_with(bench, model, output, settings, allow=allow, force=force, partial=partial)
+
+
+def fix_with(
+    bench: Workbench,
+    model: str | Path,
+    output: str | Path,
+    settings: Settings,
+    *,
+    allow: Collection[str] = (),
+    force: bool = False,
+    partial: bool = False,
+) -> Result:
+    started, allowed = time.monotonic(), _kinds(allow)
+    bench.warm_up()
+    try:
+        with open_model(bench, Path(model), settings) as job:
+            destination = Destination(Path(output), Path(model), job.model, force)
+            start, state, search, notes = _repair(job, allowed)
+    except UnreadableModel as error:
+        return replace(unreadable(bench, Path(model), settings, error), command="fix")
+    written = []
+    if state.works or (partial and state.changes):
+        bench.progress("writing")
+        written = [str(path) for path in destination.write([state.model, *state.rest])]
+    result = summarise(start, state, search, written, str(output))
+    result.notes += notes
+    result.seconds = time.monotonic() - started
+    return result
+
+
+def _kinds(allow: Collection[str]) -> set[RewriteKind]:
+    texts = [allow] if isinstance(allow, str) else allow
+    named = {word.strip().lower() for text in texts for word in text.split(",")} - {""}
+    if unknown := sorted(named - set(KINDS)):
+        raise TriageError(f"--allow takes approximate, interface or both, not {unknown[0]!r}.")
+    return cast("set[RewriteKind]", named)
+
+
+def _repair(job: Job, allowed: set[RewriteKind]) -> tuple[State, State, Search, list[str]]:
+    """A repair that fails on fresh inputs is searched for again, with those inputs among the search's own."""
+    start = first_state(job)
+    for round_ in range(1, _ROUNDS + 1):
+        search = Search(allowed)
+        state = search.run(start)
+        if state.works and state.rest and state.evidence:
+            state = try_later_parts(state, allowed)
+        if (prover := state.prover) is None or not state.changes:
+            return start, state, search, []
+        job.bench.progress("proving the repair on fresh inputs")
+        prover.known += prover.learn(further_cases(prover.job, prover.plan, round_))
+        evidence = prover.check(
+            [state.model, *state.rest], state.kinds, changed_tensors(state.changes), state.only_nodes
+        )
+        if not evidence.problem and ("interface" in state.kinds or not evidence.bounded):
+            return start, replace(state, evidence=evidence), search, []
+    problem = evidence.problem or f"it does not run at {evidence.bounded}"
+    return start, start, search, [f"A repair was found and given up, because it failed on fresh inputs: {problem}."]

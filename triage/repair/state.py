@@ -1,0 +1,69 @@
+"""A model on its way to being repaired, with what TensorRT makes of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import onnx_ir as ir
+
+from triage.graph.describe import find_nodes
+from triage.pipeline.attempt import Attempt
+from triage.repair.emit import MADE_BY
+from triage.repair.offers import is_repairable
+from triage.repair.proof import Evidence, Prover
+from triage.results import Change, Finding, RewriteKind
+
+Mark = tuple[str, ...]
+
+
+@dataclass
+class State:
+    attempt: Attempt
+    prover: Prover | None  # None for as long as no runtime runs the model
+    unproven: bool = False  # no runtime ran the original
+    changes: list[Change] = field(default_factory=list)
+    rest: list[ir.Model] = field(default_factory=list)  # the parts behind a cut
+    evidence: Evidence | None = None
+    only_nodes: bool = True  # whether every change replaced single nodes of the main graph
+    rest_attempts: list[Attempt] = field(default_factory=list)
+
+    @property
+    def model(self) -> ir.Model:
+        return self.attempt.job.model
+
+    @property
+    def kinds(self) -> set[RewriteKind]:
+        return {change.kind for change in self.changes}
+
+    @property
+    def findings(self) -> list[Finding]:
+        ignored = self.attempt.job.settings.ignore
+        return [finding for finding in self.attempt.findings if finding.rule not in ignored and is_repairable(finding)]
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
+
+    @property
+    def works(self) -> bool:
+        return self.attempt.result().verdict in ("built", "verified")
+
+    @property
+    def marks(self) -> set[Mark]:
+        return {mark for finding in self.findings for mark in marks_of(finding)}
+
+    def blames_a_rewrite(self, finding: Finding) -> bool:
+        return any(MADE_BY in node.metadata_props for node in find_nodes(self.model, finding.nodes))
+
+
+def marks_of(finding: Finding) -> set[Mark]:
+    """What must be gone for a finding to count as removed. A replacement keeps the name of the node's output."""
+    marks: set[Mark] = {
+        (finding.rule, node.op, node.scope, node.outputs[0].name if node.outputs else node.name)
+        for node in finding.nodes
+    }
+    return marks or {(finding.rule, finding.stage or "", finding.message)}
+
+
+def changed_tensors(changes: list[Change]) -> list[str]:
+    return [output.name for change in changes for node in change.nodes if not node.scope for output in node.outputs]

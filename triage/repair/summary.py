@@ -1,0 +1,95 @@
+"""The result of `fix`: what was changed, how well that is proven, and why the rest could not be repaired."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from triage.diagnose.findings import listed
+from triage.graph.walk import real_inputs
+from triage.repair.drafts import KINDS
+from triage.repair.loop import NEEDS_INTERFACE, Search, context_of
+from triage.repair.offers import first_draft, fix_command, repeated_flags
+from triage.repair.rewrite import all_rewrites
+from triage.repair.state import State
+from triage.results import Finding, Proof, Result
+
+_MOST_REFUSALS = 5
+
+
+def summarise(start: State, state: State, search: Search, written: Sequence[str], output: str) -> Result:
+    job = state.attempt.job
+    for finding in state.errors:
+        finding.facts += _refusals(search.why_not(finding), state)
+        finding.advice[:0] = _helpful_flag(state, search, finding, output)
+    result = replace(state.attempt, job=replace(job, path=written[0]) if written else job).result()
+    result.command, result.model, result.changes = "fix", job.path, state.changes
+    if written:
+        result.output, result.parts, result.proof = written[0], list(written) * bool(state.rest), _proof(state)
+        result.notes += [*_proof_notes(start, state), *_part_notes(state, written)]
+    elif state.changes:
+        result.notes.append("The repair is not complete, so nothing was written. --partial writes it as it stands.")
+    return result
+
+
+def _proof(state: State) -> Proof:
+    if state.changes and (state.unproven or state.evidence is None or state.evidence.blind):
+        return "unproven"
+    return "approximate" if "approximate" in state.kinds else "equal"
+
+
+def _proof_notes(start: State, state: State) -> Iterator[str]:
+    evidence = state.evidence
+    if not state.changes:
+        yield "The model needed no change, and was written as it is."
+    elif state.unproven or evidence is None or start.prover is None:
+        runs = " The repair runs in ONNX Runtime." if state.prover is not None else ""
+        yield f"No runtime can run the original, so there is nothing to compare with.{runs} Check its outputs."
+    elif evidence.blind:
+        yield "The outputs are all but constant on every input tried, so agreement proves nothing. Give --inputs."
+    else:
+        runtime = "ONNX's evaluator" if start.prover.evaluator else "ONNX Runtime"
+        subject = "The parts in sequence were" if state.rest else "It was"
+        shapes = f"{evidence.shapes} shapes" if evidence.shapes > 1 else "one shape"
+        yield (
+            f"{subject} compared with the original in {runtime} on {evidence.compared} inputs of {shapes}. "
+            f"The largest error, edge values aside, is {evidence.max_error or 0:.3g}."
+        )
+
+
+def _part_notes(state: State, written: Sequence[str]) -> Iterator[str]:
+    for index, (part, path) in enumerate(zip(state.rest, written[1:], strict=True)):
+        feed = f"Run {path} next, on the tensors named {listed([value.name for value in real_inputs(part)], 8)}."
+        if index >= len(state.rest_attempts):
+            yield feed
+            continue
+        attempt = state.rest_attempts[index]
+        tried = replace(attempt, job=replace(attempt.job, path=path)).result()
+        if tried.errors:
+            yield f"{feed} It needs ONNX Runtime or your own code: {tried.errors[0].message}."
+        else:
+            yield f"{feed} TensorRT builds it too, for the sizes that these inputs gave: {tried.trtexec}"
+
+
+def _refusals(reasons: dict[str, str], state: State) -> list[str]:
+    """A rewrite for any operator declines most of the time, which tells nothing."""
+    telling = [
+        f"{name} {'was ' * (not reason.startswith('declined'))}{reason}."
+        for name, reason in reasons.items()
+        if all_rewrites()[name].ops or name == "cut" or not reason.startswith("declined")
+    ]
+    return [f"The rewrite {line}" for line in telling[:_MOST_REFUSALS]] or ["No rewrite applies to it."]
+
+
+def _helpful_flag(state: State, search: Search, finding: Finding, output: str) -> list[str]:
+    if search.allowed == set(KINDS):
+        return []
+    job = state.attempt.job
+    bounded = [name for name, reason in search.why_not(finding).items() if reason.endswith(NEEDS_INTERFACE)]
+    if bounded:
+        kinds, summary = {KINDS[2]}, f"{all_rewrites()[bounded[0]].summary}, for the shapes built only"
+    elif draft := first_draft(context_of(state), finding, job.catalog, beyond=search.allowed):
+        kinds, summary = draft.kinds, draft.summary
+    else:
+        return []
+    return [f"{fix_command(job.path, kinds | search.allowed, repeated_flags(job.settings), output)}     {summary}"]
