@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
+import os
 from pathlib import Path
 
 import onnx_ir as ir
@@ -31,7 +31,7 @@ def save_model(model: ir.Model, path: Path) -> None:
     data = path.with_name(f"{path.name}.data")
     if data.exists():
         # The model that is being replaced must stay whole until the new one is in place.
-        data = path.with_name(f"{path.name}.{hashlib.sha256(str(data.stat()).encode()).hexdigest()[:8]}.data")
+        data = path.with_name(f"{path.name}.{os.urandom(4).hex()}.data")
     with replacing(path) as draft:
         try:
             ir.save(model, draft, format="protobuf", external_data=data.name)
