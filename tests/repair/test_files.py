@@ -1,0 +1,91 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+from tests.models import EXAMPLES, proto
+from triage.errors import TriageError
+
+COL2IM = EXAMPLES / "col2im.onnxtxt"
+
+
+@pytest.fixture
+def external(tmp_path):
+    model = proto(
+        """g (float[n,36,16] x) => (float[n,4,8,512] y) <int64[2] image = {8, 8}, int64[2] block = {3, 3}> {
+          folded = Col2Im<pads = [1, 1, 1, 1], strides = [2, 2]>(x, image, block)  y = MatMul(folded, w) }""",
+        18,
+    )
+    weights = np.random.default_rng(0).standard_normal((8, 512)).astype(np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    onnx.helper.set_model_props(model, {"author": "kept"})
+    (tmp_path / "in").mkdir()
+    onnx.save(model, tmp_path / "in" / "model.onnx", save_as_external_data=True, location="fixed.onnx.data")
+    return tmp_path / "in" / "model.onnx", weights
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def test_external_weights_are_written_beside_the_output_and_replaced_with_it(fix, external, tmp_path):
+    model, weights = external
+    for force in (False, True):
+        fixed = onnx.load(fix(model, force=force).output)
+        assert len(contents(tmp_path)) == 2
+        stored = next(tensor for tensor in fixed.graph.initializer if tensor.name == "w")
+        np.testing.assert_array_equal(onnx.numpy_helper.to_array(stored), weights)
+        assert fixed.metadata_props[0].value == "kept"
+
+
+def test_the_inputs_data_file_survives_an_output_that_would_take_its_name(fix, external):
+    model, _ = external
+    before = contents(model.parent)
+    for _ in range(2):
+        onnx.checker.check_model(fix(model, "in/fixed.onnx", force=True).output)
+    assert before.items() <= contents(model.parent).items()
+
+
+@pytest.mark.parametrize("name", ["in/model.onnx", "in/../in/model.onnx", "in/fixed.onnx.data", "link.onnx"])
+def test_the_input_is_never_the_output(fix, external, tmp_path, name):
+    (tmp_path / "link.onnx").symlink_to(external[0])
+    with pytest.raises(TriageError, match="is the input, or holds its weights"):
+        fix(external[0], name, force=True)
+
+
+@pytest.mark.parametrize("name", ["fixed.onnx", "fixed.part2.onnx"])
+def test_an_existing_file_needs_force(fix, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(TriageError, match="--force"):
+        fix(EXAMPLES / "nms_data_dependent.onnxtxt", allow=["interface"])
+    assert contents(tmp_path) == {name: b"mine"}
+    assert fix(EXAMPLES / "nms_data_dependent.onnxtxt", allow=["interface"], force=True).output
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"output": "no/such/folder.onnx"}, "folder is missing"),
+        ({"output": "."}, "not a file"),
+        ({"allow": ["all"]}, "--allow takes"),
+    ],
+)
+def test_wrong_usage(fix, options, message):
+    with pytest.raises(TriageError, match=message):
+        fix(COL2IM, **options)
+
+
+def test_a_file_that_is_no_model_fails_at_load(fix, tmp_path):
+    (tmp_path / "empty.onnx").touch()
+    result = fix(tmp_path / "empty.onnx")
+    assert (result.command, result.verdict, result.stage, result.output) == ("fix", "failed", "load", None)
+
+
+def test_the_command(tmp_path):
+    command = [sys.executable, "-m", "triage", "fix", COL2IM, "-o", "fixé 1.onnx", "--format", "json"]
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    (result,) = json.loads(ran.stdout)["results"]
+    assert (result["proof"], result["output"], list(contents(tmp_path))) == ("equal", "fixé 1.onnx", ["fixé 1.onnx"])
