@@ -4,17 +4,93 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 from triage.errors import UnreadableModel
 from triage.pipeline.workbench import Workbench
 from triage.results import Result
 from triage.settings import Settings
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+PathLike = str | os.PathLike[str]
+Shapes = str | Sequence[str] | Mapping[str, Sequence[int]]
+Tolerance = float | str | Sequence[str] | Mapping[str, float]
+
+
+class Options(TypedDict, total=False):
+    """The command line's flags, with `_` for `-`."""
+
+    shape: Shapes
+    min_shape: Shapes
+    max_shape: Shapes
+    value: str | Sequence[str] | Mapping[str, float | Sequence[float]]
+    inputs: PathLike | None
+    atol: Tolerance
+    rtol: Tolerance
+    fp16: bool
+    tf32: bool
+    workspace: str | int | None
+    optimization_level: int | None
+    plugin: PathLike | Sequence[PathLike]
+    tensorrt: Literal["auto", "classic", "rtx"]
+    python: PathLike | None
+    reference: Literal["cpu", "cuda"]
+    target: str | None
+    rules: PathLike | Sequence[PathLike]
+    ignore: str | Sequence[str]
+    timeout: float
+    budget: float
+    seed: int
+
+
+def check(model: PathLike, **options: Unpack[Options]) -> Result:
+    """Parses, builds and runs a model in TensorRT, and explains what fails."""
+    settings = _settings(options)
+    with Workbench(settings) as bench:
+        bench.warm_up()
+        return check_with(bench, Path(model), settings)
+
+
+def explain(log: PathLike, model: PathLike | None = None, **options: Unpack[Options]) -> Result:
+    """Diagnoses a saved log. Of the options, only `target`, `rules` and `ignore` count."""
+    from triage.diagnose.explain import explain
+
+    return explain(Path(log), Path(model) if model else None, _settings(options))
+
+
+def fix(
+    model: PathLike,
+    output: PathLike,
+    *,
+    allow: Collection[Literal["approximate", "interface"]] = (),
+    force: bool = False,
+    partial: bool = False,
+    **options: Unpack[Options],
+) -> Result:
+    """Repairs a model, and proves the repair. The result's `output` is None if nothing was written."""
+    from triage.repair.run import fix_with
+
+    settings = _settings(options)
+    with Workbench(settings) as bench:
+        return fix_with(bench, Path(model), Path(output), settings, allow=allow, force=force, partial=partial)
+
+
+def reduce(
+    model: PathLike, output: PathLike, *, scrub: bool = False, force: bool = False, **options: Unpack[Options]
+) -> Result:
+    """Writes the smallest model with the same failure, and a bug report beside it."""
+    settings = _settings(options)
+    with Workbench(settings) as bench:
+        bench.warm_up()
+        return reduce_with(bench, Path(model), Path(output), settings, scrub=scrub, force=force)
+
 
 def check_with(bench: Workbench, path: Path, settings: Settings) -> Result:
-    # Imported here so that a workbench can start its children first.
+    # Imported here, so that the workbench's children start while onnx loads.
     from triage.isolate.examine import examine
     from triage.pipeline.opening import open_model, unreadable
 
@@ -23,14 +99,29 @@ def check_with(bench: Workbench, path: Path, settings: Settings) -> Result:
         with open_model(bench, Path(path), settings) as job:
             tried = examine(job)
             result = tried.result()
+            if result.findings:
+                from triage.repair.offers import offer_fixes
+
+                release = job.target or bench.tensorrt.installation.release
+                offer_fixes(job.typed, job.path, result.findings, job.catalog, release, tried.plan.profile, settings)
     except UnreadableModel as error:
         result = unreadable(bench, Path(path), settings, error)
     result.seconds = time.monotonic() - started
     return result
 
 
-def check(path: str | os.PathLike[str], **options: Any) -> Result:
-    settings = Settings(**options)
-    with Workbench(settings) as bench:
-        bench.warm_up()
-        return check_with(bench, Path(path), settings)
+def reduce_with(bench: Workbench, path: Path, output: Path, settings: Settings, *, scrub: bool, force: bool) -> Result:
+    from triage.isolate.reduce import reduce_model
+    from triage.pipeline.opening import open_model
+
+    started = time.monotonic()
+    with open_model(bench, path, settings) as job:
+        result = reduce_model(job, output, scrub, force)
+    result.seconds = time.monotonic() - started
+    return result
+
+
+def _settings(options: Options) -> Settings:
+    from triage.gate.config import settings_from
+
+    return settings_from(options)

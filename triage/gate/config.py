@@ -193,3 +193,17 @@ def checked(key: str, value: Any, place: str) -> Any:
         except TriageError as error:
             raise TriageError(f"{place}: {error}") from error
     return value
+
+
+def settings_from(options: Mapping[str, Any]) -> Settings:
+    """The Python API's keyword arguments, which take the forms that the config file's keys do."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {name: list(item) if isinstance(item, Iterable) else item for name, item in value.items()}
+        if isinstance(value, list | tuple | set):
+            return [plain(item) for item in value]
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    given = {key: plain(value) for key, value in options.items() if value is not None}
+    return Settings(**_values(given, _TYPES, "Options", Path()))

@@ -9,7 +9,7 @@ from triage.diagnose.predict import predict
 from triage.graph.describe import describe, find_nodes, neighbourhood
 from triage.graph.walk import all_nodes, first_output
 from triage.inputs.feeds import shapes_text
-from triage.isolate.shrink import Reproduction, Shrinker
+from triage.isolate.shrink import Shrinker
 from triage.pipeline.attempt import Attempt
 from triage.pipeline.trial import run_trial
 from triage.results import Finding
@@ -34,7 +34,7 @@ def lacks_culprit(finding: Finding) -> bool:
 def name_culprit(tried: Attempt, finding: Finding) -> None:
     job = tried.job
     shrinker = Shrinker(job, finding, job.settings.budget)
-    smallest = shrinker.shrink(Reproduction(job.model, tried.plan, tried.trial)).model
+    smallest, _ = shrinker.shrink(job.model, tried.plan)
     # Tensors keep their names through cutting and flattening.
     left = {first_output(node) for node in smallest.graph if node.op_type not in ("Constant", "Identity")}
     nodes = [node for node in all_nodes(job.typed) if first_output(node) in left and node.op_type != "Constant"]

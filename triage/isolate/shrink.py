@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from typing import cast
 
 import onnx_ir as ir
 
@@ -16,18 +16,11 @@ from triage.graph.flatten import flattened
 from triage.inputs.plan import Plan
 from triage.pipeline.failures import trial_findings
 from triage.pipeline.job import Job
-from triage.pipeline.pieces import Cutter, Piece
-from triage.pipeline.trial import Trial, run_trial
-from triage.results import Finding
+from triage.pipeline.pieces import Cutter, plan_for
+from triage.pipeline.trial import run_trial
+from triage.results import Finding, StageName
 
 _RINGS = (1, 2, 4)
-
-
-@dataclass
-class Reproduction:
-    model: ir.Model
-    plan: Plan
-    trial: Trial
 
 
 class Shrinker:
@@ -40,47 +33,42 @@ class Shrinker:
     def out_of_time(self) -> bool:
         return time.monotonic() > self._deadline
 
-    def shrink(self, whole: Reproduction) -> Reproduction:
-        best = self._shrink_main_graph(whole)
-        for flat in flattened(best.model):
-            if self.out_of_time:
-                break
-            if (trial := self.reproduces(flat, best.plan)) is not None:
-                return self.shrink(Reproduction(flat, best.plan, trial))
-        return best
+    def shrink(self, model: ir.Model, plan: Plan) -> tuple[ir.Model, Plan]:
+        model, plan = self._shrink_main_graph(model, plan)
+        for flat in flattened(model):
+            if not self.out_of_time and self.reproduces(flat, flat_plan := plan_for(flat, plan)):
+                return self.shrink(flat, flat_plan)
+        return model, plan
 
-    def reproduces(self, model: ir.Model, plan: Plan) -> Trial | None:
+    def reproduces(self, model: ir.Model, plan: Plan) -> bool:
         failure = self.failure
         self.builds += 1
         with self._job.with_model(model) as job:
             if failure.predicted:
-                return Trial() if failure.rule in {each.rule for each in predict(job.subject(), job.catalog)} else None
-            job.tolerances = replace(self._job.tolerances, atol={}, rtol={})
-            trial = run_trial(job, plan, until=failure.stage)  # type: ignore[arg-type]
-            if trial.failed != failure.stage:
-                return None
-            if failure.stage == "compare":
-                return trial
-            wanted = _signature(failure)
+                return failure.rule in {each.rule for each in predict(job.subject(), job.catalog)}
+            job.tolerances = self._job.tolerances  # the whole model's, whatever operators the piece has
+            trial = run_trial(job, plan, until=cast("StageName", failure.stage))
+            if trial.failed != failure.stage or trial.failed == "compare":
+                return trial.failed == failure.stage
             errors = [each for each in trial_findings(job, plan, trial) if each.severity == "error"]
-            return trial if any(_signature(each) == wanted for each in errors) else None
+            return _signature(failure) in map(_signature, errors)
 
-    def _shrink_main_graph(self, whole: Reproduction) -> Reproduction:
-        with self._job.with_model(whole.model) as job:
-            cutter, best = Cutter(job, whole.plan), whole
-            kept = [node for node in whole.model.graph if node.op_type != "Constant"]
+    def _shrink_main_graph(self, model: ir.Model, plan: Plan) -> tuple[ir.Model, Plan]:
+        with self._job.with_model(model) as job:
+            cutter, best = Cutter(job, plan), (model, plan)
+            kept = [node for node in model.graph if node.op_type != "Constant"]
 
             def keep(nodes: list[ir.Node]) -> bool:
                 nonlocal best, kept
-                piece: Piece | None = cutter.piece(nodes) if nodes and not self.out_of_time else None
-                if piece is None or len(piece.model.graph) >= len(best.model.graph):
+                piece = cutter.piece(nodes) if nodes and not self.out_of_time else None
+                if piece is None or len(piece.model.graph) >= len(best[0].graph):
                     return False
                 job.bench.progress(f"reducing: trying {len(nodes)} of {len(kept)} nodes")
-                if (trial := self.reproduces(piece.model, piece.plan)) is not None:
-                    best, kept = Reproduction(piece.model, piece.plan, trial), nodes
-                return trial is not None
+                if fails := self.reproduces(piece.model, piece.plan):
+                    best, kept = (piece.model, piece.plan), nodes
+                return fails
 
-            blamed = top_level(whole.model, find_nodes(whole.model, self.failure.nodes))
+            blamed = top_level(model, find_nodes(model, self.failure.nodes))
             any(keep([node for node in kept if node in seed]) for seed in _seeds(blamed))
             size = len(kept) // 2
             while size and not self.out_of_time:

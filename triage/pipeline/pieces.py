@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import onnx_ir as ir
@@ -39,6 +39,11 @@ def observe(job: Job, names: Collection[str], feeds: list[Feed]) -> list[Feed] |
 
 def feed_for(model: ir.Model, tensors: Feed) -> Feed:
     return {value.name or "": tensors[value.name or ""] for value in real_inputs(model)}
+
+
+def plan_for(model: ir.Model, plan: Plan) -> Plan:
+    """The plan for a model that has lost some inputs."""
+    return replace(plan, samples=[replace(sample, feed=feed_for(model, sample.feed)) for sample in plan.samples])
 
 
 class Cutter:

@@ -56,6 +56,7 @@ class TensorRT:
         self._child = Child(child_command("tensorrt_runner", settings.python))
         self._installation: Installation | None = None
         self._starting = threading.Lock()
+        self.problems: dict[str, str] = {}  # why each flavour that was tried did not start
 
     @property
     def installation(self) -> Installation:
@@ -103,7 +104,7 @@ class TensorRT:
         wanted, python = self._settings.tensorrt, self._settings.python
         may_have_classic = python is not None or importlib.util.find_spec("tensorrt") is not None
         flavours = [wanted] if wanted != "auto" else ["classic", "rtx"] if may_have_classic else ["rtx"]
-        problems: dict[str, str] = {}
+        problems = self.problems
         for flavour in flavours:
             started = self._start(flavour)
             if started.ok:

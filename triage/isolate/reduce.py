@@ -1,0 +1,101 @@
+"""`reduce`: the smallest model with the same failure, its inputs, and a bug report."""
+
+from __future__ import annotations
+
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+
+from triage.errors import TriageError
+from triage.files import replacing
+from triage.graph.walk import all_nodes
+from triage.inputs.plan import Plan
+from triage.isolate.bug_report import bug_report
+from triage.isolate.examine import examine
+from triage.isolate.scrub import KEPT_SIZES, scrubbed
+from triage.isolate.shrink import Shrinker
+from triage.isolate.wrong_answer import explain_wrong_answer
+from triage.pipeline.attempt import attempt
+from triage.pipeline.job import Job, open_job
+from triage.pipeline.pieces import observe
+from triage.pipeline.target import add_predictions
+from triage.repair.destination import Destination
+from triage.results import Result
+
+_TENSORRT_STAGES = ("parse", "build", "run", "compare")
+
+
+def reduce_model(job: Job, output: Path, scrub: bool, force: bool) -> Result:
+    report, inputs = output.with_suffix(".md"), output.with_suffix(".inputs.npz")
+    destination = Destination(output, Path(job.path), job.model, force)
+    for beside in (report, inputs):
+        Destination(beside, Path(job.path), job.model, force)
+    tried = attempt(job, every_blocker=False)
+    if tried.trial.failed == "compare" and tried.findings[0].rule == "wrong-output":
+        tried.findings[0] = explain_wrong_answer(tried, tried.findings[0])
+    add_predictions(tried)
+    whole = replace(tried.result(), command="reduce")
+    failure = next((finding for finding in whole.errors if finding.stage in _TENSORRT_STAGES), None)
+    if failure is None:
+        whole.notes.append("TensorRT does not fail on this model, so there is nothing to reduce.")
+        return whole
+
+    shrinker = Shrinker(job, failure, job.settings.budget)
+    model, plan = shrinker.shrink(job.model, tried.plan)
+    notes = [f"Reduced from {_count(job.model)} nodes to {_count(model)}, in {shrinker.builds} builds."]
+    if shrinker.out_of_time:
+        notes.append("The search ran out of --budget, so a smaller model may fail too.")
+    if scrub:
+        model, plan, kept = _scrub(job, shrinker, model, plan)
+        notes.append(f"Weights, names, metadata and input values are replaced, and it still fails. {kept}")
+
+    # The report is about the small model alone, under a name that tells nothing of this machine.
+    settings = replace(job.settings, atol=_for_all(job.settings.atol), rtol=_for_all(job.settings.rtol), budget=0)
+    with open_job(job.bench, model, output.name, settings) as small:
+        again = examine(small, plan, every_blocker=False)
+        result = again.result()
+        feed = {name: value for name, value in plan.feed.items() if isinstance(value, np.ndarray)}
+        destination.write([model])
+        if feed:
+            _save_inputs(feed, inputs)
+        with replacing(report) as draft:
+            draft.write_text(bug_report(again, result, inputs.name if feed else None), encoding="utf-8")
+    notes.append(f"The bug report is {report}" + (f", and the inputs are {inputs}." if feed else "."))
+    return replace(result, model=job.path, command="reduce", output=str(output), notes=notes)
+
+
+def _scrub(job: Job, shrinker: Shrinker, model: ir.Model, plan: Plan) -> tuple[ir.Model, Plan, str]:
+    for kept_size in KEPT_SIZES:
+        clean, clean_plan = scrubbed(model, plan, kept_size)
+        with job.with_model(clean) as clean_job:
+            outputs = [value.name or "" for value in clean.graph.outputs]
+            observed = observe(clean_job, outputs, [sample.feed for sample in clean_plan.samples])
+        for sample, expected in zip(clean_plan.samples, observed or (), strict=False):
+            sample.expected = expected
+        # Noise must not turn a sound model into one that nothing runs.
+        if (observed is not None or plan.state != "ran") and shrinker.reproduces(clean, clean_plan):
+            floats = f", and float constants of up to {kept_size} values" if kept_size else ""
+            return clean, clean_plan, f"Kept: operators, attributes, shapes, small integer constants{floats}."
+    raise TriageError(
+        "The failure depends on the real weights, names or input values: it goes away once they are scrubbed. "
+        "Nothing was written. Run without --scrub, and see whether the small model can be shared."
+    )
+
+
+def _save_inputs(feed: dict[str, np.ndarray], path: Path) -> None:
+    # Not np.savez, which takes the names as keyword arguments and so cannot save one called "file".
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, array in feed.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array.astype(str) if array.dtype == object else array)
+
+
+def _for_all(tolerances: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(text for text in tolerances if ":" not in text)
+
+
+def _count(model: ir.Model) -> int:
+    return sum(node.op_type != "Constant" for node in all_nodes(model))
