@@ -7,8 +7,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from triage.diagnose.analyses import ANALYSES
 from triage.diagnose.rule import ANY_ERROR, Rule
 from triage.diagnose.rule_file import field_error, read_table, to_rule
+from triage.diagnose.signatures import Signatures
 from triage.errors import TriageError
 
 _PACKAGE = Path(__file__).parent.parent
@@ -21,6 +23,10 @@ class Catalog(Mapping[str, Rule]):
     def __init__(self, rules: Iterable[Rule], own: Iterable[str] = ()) -> None:
         self._rules = {rule.id: rule for rule in rules}
         self.own = frozenset(own)  # the ids that came from a team's folders
+
+    @functools.cached_property
+    def signatures(self) -> Signatures:
+        return Signatures(self.values())
 
     def __getitem__(self, rule_id: str) -> Rule:
         return self._rules[rule_id]
@@ -70,6 +76,8 @@ def check_references(rule: Rule, path: Path, catalog: Catalog) -> None:
     for field, ids in (("supersedes", rule.supersedes), ("consequence_of", rule.consequence_of)):
         if unknown := [other for other in ids if other not in catalog and other != ANY_ERROR]:
             raise field_error(path, field, f"names {unknown[0]}, which is no rule")
+    if rule.analysis and rule.analysis not in ANALYSES:
+        raise field_error(path, "analysis", f"is not one of {', '.join(ANALYSES)}")
     if named := {condition.predicate for condition in rule.condition if condition.predicate}:
         from triage.diagnose.predicates import predicates
 

@@ -37,6 +37,11 @@ class Condition:
     predicate: str | None = None
     predict: tuple[str, ...] = ()
 
+    @property
+    def is_only_ops(self) -> bool:
+        """Whether a log alone can show that it holds."""
+        return self == Condition(ops=self.ops, predict=self.predict)
+
 
 @dataclass(frozen=True)
 class Example:

@@ -1,0 +1,8 @@
+import pytest
+
+from triage.diagnose.catalog import load_catalog
+
+
+@pytest.fixture(scope="session")
+def catalog():
+    return load_catalog()

@@ -1,0 +1,112 @@
+"""The one rule for a message, and the nodes that the message is about."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import re
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from triage.diagnose.catalog import Catalog
+from triage.diagnose.evidence import Evidence, Message
+from triage.diagnose.layers import layer_ends, layer_in, op_in_name
+from triage.diagnose.rule import Rule
+from triage.diagnose.subject import Subject
+from triage.diagnose.trail import Site
+
+if TYPE_CHECKING:
+    import onnx_ir as ir
+
+    from triage.diagnose.locate import Locator
+
+
+@dataclass
+class Hit:
+    rule: Rule
+    values: dict[str, str]
+    length: int = 0
+    sites: list[Site] = field(default_factory=list)
+    nodes: list[ir.Node] = field(default_factory=list)
+    facts: list[str] = field(default_factory=list)
+    confirmed: bool = False  # one of the rule's conditions holds
+
+
+class Chooser:
+    def __init__(self, subject: Subject, catalog: Catalog, evidence: Evidence) -> None:
+        self._subject, self._catalog, self._evidence = subject, catalog, evidence
+        self._search = functools.lru_cache(256)(catalog.signatures.search)
+        self._anywhere: dict[str, tuple[list[ir.Node], list[str]]] = {}
+
+    @functools.cached_property
+    def _locator(self) -> Locator | None:
+        if self._subject.model is None:
+            return None
+        from triage.diagnose.locate import Locator
+
+        return Locator(self._subject.model)
+
+    def choose(self, message: Message) -> Hit | None:
+        hits = [self._hit(rule, found, message) for rule, found in self._search(message.text)]
+        hits = [hit for hit in hits if hit.confirmed or not hit.rule.needs_condition]
+        beaten = {other for hit in hits for other in hit.rule.supersedes}
+        release = self._subject.release or self._evidence.release
+        return max(
+            hits,
+            key=lambda hit: (
+                hit.rule.id in self._catalog.own,
+                hit.rule.id not in beaten,
+                hit.confirmed,
+                hit.rule.applies_to(release),
+                hit.length,
+            ),
+            default=None,
+        )
+
+    def place(self, hit: Hit, message: Message) -> Hit:
+        values, site = hit.values, message.site
+        if site and site.op and values.get("op", site.op) != site.op:
+            site = None  # the parser framed an innocent node
+        elif message.op:
+            values.setdefault("op", message.op)
+        layer = values.get("node") or values.get("layer")
+        names_other_things = layer or values.keys() & {"tensor", "dim"} or hit.rule.stage not in ("parse", "build")
+        if "ForeignNode[" in message.text or not names_other_things:
+            layer = layer_in(message.text) or layer
+        if site:
+            hit.sites = [dataclasses.replace(site, op=site.op or values.get("op", ""))]
+        elif layer:
+            names = [name.removesuffix("_OutputLayer") for end in layer_ends(layer) for name in end]
+            hit.sites = [self._evidence.trail.named(name) or Site(name, op_in_name(name)) for name in names]
+        if locator := self._locator:
+            hit.nodes = (
+                (locator.site(hit.sites[0]) if site else [])
+                or (locator.layer(layer) if layer else [])
+                or locator.tensor(values.get("tensor", ""))
+                or ([] if site else locator.only(message.op))
+            )
+        return hit
+
+    def _hit(self, rule: Rule, found: re.Match[str], message: Message) -> Hit:
+        values = {name: value for name, value in found.groupdict().items() if value}
+        hit = self.place(Hit(rule, values, len(found[0])), message)
+        if not rule.condition:
+            return hit
+        if self._subject.model is None:
+            ops = {values.get("op"), *(site.op for site in hit.sites)}
+            hit.confirmed = any(condition.is_only_ops and ops & set(condition.ops) for condition in rule.condition)
+            return hit
+        from triage.diagnose.conditions import matching_nodes
+
+        if hit.nodes:
+            nodes, hit.facts = matching_nodes(rule.condition, self._subject, hit.nodes)
+            hit.nodes = nodes or hit.nodes
+        else:
+            if rule.id not in self._anywhere:
+                self._anywhere[rule.id] = matching_nodes(rule.condition, self._subject)
+            nodes, facts = self._anywhere[rule.id]
+            ops = {values.get("op"), *(site.op for site in hit.sites if message.site)} - {None, ""}
+            nodes = [node for node in nodes if not ops or node.op_type in ops]
+            hit.nodes, hit.facts = nodes, facts if nodes else []
+        hit.confirmed = bool(nodes)
+        return hit

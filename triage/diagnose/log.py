@@ -1,0 +1,93 @@
+"""A saved log as lines, and each line as a level and TensorRT's own words."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import IO, Literal
+
+import webencodings
+
+from triage.errors import TriageError
+
+MAX_LINE = 2**20  # characters; a longer line is refused
+MATCHED_LENGTH = 4000  # characters of a line that rules see
+
+Level = Literal["error", "warning", "info", "verbose", ""]
+
+_LINE_END = re.compile(r"\r\n?|\n")
+_INVISIBLE = re.compile(
+    r"(?:\x1b|␛|\\x1b|\\u001b|\\033|\^\[)\[[0-9;?]{0,30}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f\ufeff\ufffd\u200b]"
+)
+_TYPOGRAPHY = str.maketrans("\u201c\u201d\u2018\u2019\u00a0\t", "\"\"''  ")
+_LEVEL_WORD = r"(?:INTERNAL_ERROR|ERROR|FATAL|CRITICAL|WARNING|WARN|INFO|VERBOSE|DEBUG|TRACE|UNKNOWN)"
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
+_PREFIXES = (
+    r"\[(?:[EWIVFX!]|TRT(?:-LLM)?|TensorRT(?:-LLM)?)\]:?",
+    rf"\[?[\d/-]{{8,10}}[-T :]{_CLOCK}Z?(?:[+-]\d\d:?\d\d)?(?: +{_LEVEL_WORD})?\]?:?",
+    rf"\[{_CLOCK}\]:?|{_CLOCK}",
+    rf"\[ ?(?i:{_LEVEL_WORD}) *\]:?",
+    rf"(?:{_LEVEL_WORD}|[Ee]rror|[Ww]arning):(?:[\w.]+:(?=[A-Za-z\[]))?",
+    rf"(?:- [\w.]+ )?[-|] {_LEVEL_WORD} +[-|]",
+    r"\[[EWIVF]:onnxruntime[^\]]{0,200}\]",
+    rf"[EWIF]\d{{4}} {_CLOCK} +\d+ [\w.]+:\d+\]",  # Triton
+    r"#\d+ \d+\.\d+|\d+\.\d+(?= \[)",  # docker build
+    r"\w[\w.-]{0,60} +\|(?= |$)",  # docker compose
+    r"(?:stdout|stderr) [FP] |\[(?:pod/[\w./-]+|rank\d+|[\w.-]+-\d+)\]:?|##\[\w+\]",
+    r">|```\w*|~~~\w*|`",  # Markdown
+)
+_PREFIX = re.compile(r"(?: *(?:" + "|".join(_PREFIXES) + r")){0,12} *")
+_LEVEL = re.compile(rf"\[([EWIVFX!])[\]:]|\b([EWIF])\d{{4}} |(?<![a-zA-Z_.-])((?i:{_LEVEL_WORD}))(?![a-zA-Z_.-])")
+_LEVELS: dict[str, Level] = {
+    **dict.fromkeys("EF!C", "error"),
+    **dict.fromkeys("VXDTU", "verbose"),
+    "W": "warning",
+    "I": "info",
+}
+# Web pages join lines; a second timestamp shows where one began.
+_JOINED = re.compile(r"(?<=[.)\w]) (?=\[\d\d/\d\d/\d{4}-[\d:]{8}\] \[|\d{4}-\d\d-\d\d [\d:.]{8,20} \[[EW]:onnx)")
+
+
+def read_lines(stream: IO[bytes], name: str) -> Iterator[str]:
+    pieces, _ = webencodings.iter_decode(iter(lambda: stream.read(2**16), b""), "utf-8")
+    rest = ""
+    for piece in pieces:
+        held = "\r" if piece.endswith("\r") else ""  # its line feed may start the next piece
+        *lines, rest = _LINE_END.split(rest + piece.removesuffix(held))
+        if max(map(len, [rest, *lines[:1]])) > MAX_LINE:
+            raise TriageError(f"{name} has a line of over {MAX_LINE:,} characters. Give TensorRT's log as text.")
+        rest += held
+        yield from lines
+    if rest:
+        yield rest.removesuffix("\r")
+
+
+def entries(lines: Iterable[str]) -> Iterator[tuple[Level, str]]:
+    """Lines without their colours and prefixes. The level is empty where the line gives none."""
+    for line in lines:
+        if line.startswith('{"log":'):
+            line = _docker_json(line)
+        line = line[:MATCHED_LENGTH]
+        if not (line.isascii() and line.isprintable()) or "\\" in line or "^[" in line:
+            line = _INVISIBLE.sub("", line).translate(_TYPOGRAPHY)
+        for part in _JOINED.split(line) if line.count("] [") > 2 or "onnxruntime" in line else (line,):
+            yield _split_prefix(part)
+
+
+def _split_prefix(line: str) -> tuple[Level, str]:
+    prefix = _PREFIX.match(line)
+    end = prefix.end() if prefix else 0
+    text = line[end:].rstrip("` ")
+    # Wrappers put their own level first, so the last one is TensorRT's.
+    marks = ["".join(mark).upper() for mark in _LEVEL.findall(line, 0, end)[-1:]]
+    if not marks:
+        return "", text
+    return ("error" if marks[0] == "INTERNAL_ERROR" else _LEVELS[marks[0][0]]), text
+
+
+def _docker_json(line: str) -> str:
+    try:
+        return str(json.loads(line)["log"])
+    except (ValueError, RecursionError):
+        return line
