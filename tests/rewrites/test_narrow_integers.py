@@ -107,8 +107,10 @@ def test_an_image_is_cast_once_at_the_boundary(bench):
 
 
 def test_narrow_values_cross_loops_and_branches(bench):
-    original = model("""g (uint8[3] x, bool c) => (uint8[3] y, uint8[4,3] steps) <int64 four = {4}, bool yes = {1}> {
-        last, steps = Loop(four, yes, x) <body = b (int64 i, bool go, uint8[3] v) => (bool on, uint8[3] w, uint8[3] seen) {
+    original = model("""g (uint8[3] x, bool c) => (uint8[3] y, uint8[4,3] steps)
+        <int64 four = {4}, bool yes = {1}> {
+        last, steps = Loop(four, yes, x) <
+          body = b (int64 i, bool go, uint8[3] v) => (bool on, uint8[3] w, uint8[3] seen) {
             on = Identity(go)  w = Add(v, x)  seen = Mul(v, v) }>
         y = If(c) <then_branch = t () => (uint8[3] p) { p = Add(last, x) },
                    else_branch = e () => (uint8[3] q) { q = Sub(x, last) }> }""")

@@ -5,30 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.models import model
+from tests.rewrites.tensors import EXACT, MICROSOFT, floats, integers, weighted
 from triage.repair.rewrite import Decline
 
 BYTES = st.sampled_from(["uint8", "int8"])
-MICROSOFT = ', "com.microsoft" : 1'
-EXACT = {"rtol": 0, "atol": 0}
-
-
-def integers(dtype, *shape, seed=0):
-    return np.random.default_rng(seed).integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
-
-
-def floats(*shape):
-    return np.random.default_rng(0).normal(size=shape).astype(np.float32)
-
-
-def weighted(graph, opset=21, domains="", **weights):
-    result = model(graph, opset, domains)
-    for node in result.graph:
-        for value in node.inputs:
-            if value is not None and value.name in weights and value.const_value is None:
-                value.const_value = tensor = ir.tensor(np.asarray(weights[value.name]), name=value.name)
-                value.dtype, value.shape = tensor.dtype, tensor.shape
-                result.graph.register_initializer(value)
-    return result
 
 
 def test_dynamic_quantisation_is_bit_identical(bench):

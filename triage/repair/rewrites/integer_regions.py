@@ -93,6 +93,12 @@ def _lower_regions(context: Context, faulty: list[ir.Node], others: list[ir.Node
     region = _region([*faulty, *others])
     if context.release.within(["<10"]) and any(v.dtype == T.UINT64 for node in region for v in _narrow_values(node)):
         raise Decline("uint64 needs INT64, which TensorRT has from release 10")
+    for value in walk.real_inputs(context.model):
+        # A byte input is cast once, and in the main graph: TensorRT does not let it into a body.
+        readers = [node for node in value.consumers() if node in region and _needs_lowering(node)]
+        shared = len(readers) > 1 or any(node.graph is not value.graph for node in readers)
+        if value.dtype in (T.UINT8, T.INT8) and shared:
+            region.add(retype_input(context.model.graph, value, value.dtype))
     while True:
         for node in [node for node in walk.all_nodes(context.model) if node in region]:
             if node.op_type in _CONTROL_FLOW:

@@ -110,6 +110,9 @@ def _cast(site: Site, target: ir.DataType) -> ir.Value:
     origin = site.dtype(value)
     if T.STRING in (origin, target):
         raise Decline("TensorRT has no strings")
+    if origin == target:
+        held_in = T.FLOAT if origin.itemsize == 1 else carrier(origin)
+        return narrowed(emit, carried(emit, value, held_in), held_in, target)
     if origin in SMALL:
         in_float = target.is_floating_point() and source(value).dtype != T.INT32
         held_in = T.FLOAT if in_float else T.INT32

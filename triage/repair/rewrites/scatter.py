@@ -1,0 +1,172 @@
+"""Scatter with a reduction, and TensorScatter, as scatters that only write."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import onnx_ir as ir
+
+from triage.repair.rewrite import MAX_GROWTH, Decline, Site, rewrite
+from triage.repair.rewrites.carriers import floor_divide
+from triage.repair.sizes import given, size_of
+from triage.repair.terms import BOOL, INT64, Term
+
+_OPERATORS = {"add": "Add", "mean": "Add", "mul": "Mul", "max": "Max", "min": "Min"}
+_REDUCTIONS = {"Add": "ReduceSum", "Mul": "ReduceProd", "Max": "ReduceMax", "Min": "ReduceMin"}
+_LARGEST_BLOCK, _SMALL_BLOCK = 512, 64
+
+
+@rewrite(
+    "scatter-in-blocks",
+    "lower",
+    "combines the updates that share a target, a block at a time",
+    ops=["ScatterElements", "ScatterND"],
+)
+def scatter_in_blocks(site: Site) -> ir.Value:
+    """Memory depends on the block alone, where a one-hot matrix would grow with updates times targets."""
+    reduction = site.attribute("reduction", "none")
+    if reduction not in _OPERATORS:
+        raise Decline("it has no reduction")
+    dtype = site.dtype(site.input(0))
+    if not (dtype.is_floating_point() or dtype in (ir.DataType.INT32, INT64)):
+        raise Decline(f"TensorRT does not compute in {dtype.name.lower()}")
+    layout = _by_elements if site.node.op_type == "ScatterElements" else _by_slices
+    table, (targets, updates, sizes) = Term(site, site.input(0)), layout(site)
+    if dtype.is_floating_point():
+        table, updates = table.widened(), updates.widened()
+    result = _scatter(_OPERATORS[reduction], table, targets, updates, sizes)
+    if reduction == "mean":
+        ones = [term.like(1).op("Expand", term.op("Shape")) for term in (table, updates)]
+        counts = _scatter("Add", ones[0], targets, ones[1], sizes)
+        if dtype.is_integer():
+            result = Term(site, floor_divide(site.emit, result.value, counts.value, dtype), dtype)
+        else:
+            result /= counts
+    return result.to(dtype).value
+
+
+# The row of the flattened data that each update goes to, the updates and their sizes.
+# Only updates that differ along axis 0 can share a row.
+_Layout = tuple[Term, Term, list[Term]]
+
+
+def _from_start(index: Term, size: Term) -> Term:
+    return (index < 0).choose(index + size, index) if not (index < 0).equals(False) else index
+
+
+def _by_elements(site: Site) -> _Layout:
+    data, rank = site.input(0), site.rank(site.input(0))
+    axis, row = site.attribute("axis", 0) % rank, Term(site, 0)
+    sizes = [size_of(site, site.input(2), index) for index in range(rank)]
+    for index in range(rank):
+        length = size_of(site, data, index)
+        if index == axis:
+            row = row * length + _from_start(given(site, site.input(1)).to(INT64), length)
+        else:
+            row = row * length + sizes[index].range().along(index, rank)
+    order = [axis, *(index for index in range(rank) if index != axis)]
+    updates = Term(site, site.input(2), site.dtype(data))
+    return row.transpose(*order), updates.transpose(*order), [sizes[index] for index in order]
+
+
+def _by_slices(site: Site) -> _Layout:
+    data, indices = site.input(0), site.input(1)
+    depth, one = site.size(indices, -1), Term(site, 1)
+    sizes = [size_of(site, data, axis) for axis in range(site.rank(data))]
+    count = math.prod((size_of(site, indices, axis) for axis in range(site.rank(indices) - 1)), start=one)
+    width, row = math.prod(sizes[depth:], start=one), Term(site, 0)
+    for axis in range(depth):
+        row = row * sizes[axis] + _from_start(given(site, indices).to(INT64).take([axis], -1), sizes[axis])
+    return row.reshape(-1), Term(site, site.input(2), site.dtype(data)).reshape(-1, width), [count, width]
+
+
+def _scatter(op: str, table: Term, targets: Term, updates: Term, sizes: list[Term]) -> Term:
+    site, count = table.site, sizes[0]
+    block = _block_size(sizes)
+
+    def scatter_block(into: Term, first: Term) -> Term:
+        # The last block is filled with copies of its last update, which count for nothing.
+        positions = first + Term(site, block).range()
+        chosen, real = positions.at_most(count - 1), positions < count
+        where, what = targets.take(chosen), updates.take(chosen)
+        # Each update is compared with the others along a new last axis.
+        slices = site.node.op_type == "ScatterND"
+        others = [0, *range(2, len(sizes) + 1), 1]
+        mine = where.unsqueeze(1) if slices else where
+        shared = Term(site, mine.unsqueeze(-1).op("Equal", mine.unsqueeze(0).transpose(*others)).value, BOOL) & real
+        terms = shared.choose(what.unsqueeze(0).transpose(*others), _neutral(op, what.dtype))
+        combined = _reduce_last(op, terms, block)
+        # Flattened here, because TensorRT-RTX can crash when the loop carries the flattened data.
+        rows = into.reshape(-1, *sizes[1:]) if slices else into.reshape(-1)
+        # Updates that share a target all write the same total, so their order does not matter.
+        rows = rows.op("ScatterND", where.unsqueeze(-1), rows.take(where).op(op, combined))
+        return rows.op("Reshape", into.op("Shape"))
+
+    if count.equals(0):
+        return table
+    if count.known is not None and count.known <= block:
+        return scatter_block(table, Term(site, 0))
+    # Constants are made outside the body, because a mean reads them in a second loop.
+    targets, count = Term(site, targets.value, INT64), Term(site, count.value, INT64)
+    return _loop((count + (block - 1)) / block, table, lambda into, turn: scatter_block(into, turn * block))
+
+
+def _block_size(sizes: list[Term]) -> int:
+    """A power of two, small enough that comparing a block with itself stays within the limit on growth."""
+    widths = [int(size.known) for size in sizes[1:] if size.known is not None]
+    block = _SMALL_BLOCK if len(widths) < len(sizes) - 1 or _ignores_axes(sizes[0].site) else _LARGEST_BLOCK
+    count = math.inf if sizes[0].known is None else int(sizes[0].known)
+    while block > 1 and (block * block * math.prod(widths) > MAX_GROWTH or block >= 2 * count):
+        block //= 2
+    return block
+
+
+def _neutral(op: str, dtype: ir.DataType) -> float:
+    lowest, highest = (-math.inf, math.inf) if dtype.is_floating_point() else (int(dtype.min), int(dtype.max))
+    return {"Add": 0, "Mul": 1, "Max": lowest, "Min": highest}[op]
+
+
+def _reduce_last(op: str, terms: Term, count: int) -> Term:
+    site, emit, value = terms.site, terms.site.emit, terms.value
+    if op == "Add" or not _ignores_axes(site):
+        return Term(site, emit.reduce(_REDUCTIONS[op], value, [-1]), terms.dtype)
+    while count := count // 2:
+        value = emit.op(op, emit.slice(value, -1, 0, count), emit.slice(value, -1, count, 2 * count))
+    return Term(site, emit.squeeze(value, -1), terms.dtype)
+
+
+def _ignores_axes(site: Site) -> bool:
+    """TensorRT 8 reads the axes input of ReduceSum only. The halving that replaces it is slow to build."""
+    return site.emit.opset >= 18 and site.release.within(["<9"])
+
+
+def _loop(turns: Term, start: Term, step: Callable[[Term, Term], Term]) -> Term:
+    site, emit = start.site, start.site.emit
+    operands, first = (turns.value, emit.const(True), start.value), len(emit.nodes)
+    turn, going, state = inputs = [
+        ir.Value(name=emit.fresh_name(label), type=ir.TensorType(dtype), shape=shape)
+        for label, dtype, shape in (
+            ("turn", INT64, ir.Shape([])),
+            ("going", BOOL, ir.Shape([])),
+            ("state", start.dtype, None),
+        )
+    ]
+    outputs = [emit.op("Identity", going), step(Term(site, state), Term(site, turn)).value]
+    for output, like in zip(outputs, (going, state), strict=True):
+        output.type, output.shape = like.type, like.shape
+    body = emit.subgraph(first, inputs, outputs)
+    return Term(site, emit.op("Loop", *operands, body=body), start.dtype)
+
+
+@rewrite("tensor-scatter-as-elements", "lower", "rewrites it as ScatterElements", ops=["TensorScatter"])
+def tensor_scatter_as_elements(site: Site) -> ir.Value:
+    cache, update, rank = site.input(0), site.input(1), site.rank(site.input(0))
+    axis = site.attribute("axis", -2) % rank
+    positions = size_of(site, update, axis).range().along(axis, rank)
+    if (starts := site.optional(2)) is not None:
+        positions += given(site, starts).along(0, rank)
+    if site.attribute("mode", "linear") == "circular":
+        positions %= size_of(site, cache, axis)
+    targets = site.emit.op("Expand", positions.value, site.emit.op("Shape", update))
+    return site.emit.op("ScatterElements", cache, targets, update, axis=axis)

@@ -1,0 +1,65 @@
+"""TopK beyond TensorRT's limit on K."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import onnx_ir as ir
+
+from triage.graph import walk
+from triage.repair.rewrite import Decline, Site, rewrite
+from triage.repair.sizes import scalar, size_of
+from triage.repair.terms import INT64, Term, vector
+
+LARGEST_K = 3840
+_MOST_ROUNDS = 64
+
+
+@rewrite("topk-in-rounds", "lower", f"takes {LARGEST_K} at a time, hiding those already taken", ops=["TopK"])
+def topk_in_rounds(site: Site) -> list[ir.Value]:
+    site.needs_opset(12)
+    data, axis, largest = Term(site, site.input(0)), site.attribute("axis", -1), site.attribute("largest", 1)
+    wanted, length = scalar(site, site.input(1)), size_of(site, site.input(0), axis)
+    bound = min(_upper_bound(site.input(1)), math.inf if length.known is None else int(length.known))
+    if bound <= LARGEST_K:
+        raise Decline(f"its K is within {LARGEST_K}")
+    if bound > LARGEST_K * _MOST_ROUNDS:
+        raise Decline(f"neither K nor the length of its axis is known to stay within {LARGEST_K * _MOST_ROUNDS:,}")
+    # The data may hold the hiding value too, as masked scores do, so there it is moved one step inward.
+    hidden, nearest = _extremes(data.dtype, largest)
+    keys, rounds = data.op("Max" if largest else "Min", data.like(nearest)), []
+    for taken in range(0, int(bound), LARGEST_K):
+        count = min(LARGEST_K, int(bound) - taken)
+        k = Term(site, count) if wanted.known is not None else length.at_most(count)
+        found = site.emit.multi("TopK", keys.value, vector(site, k).value, outputs=2, axis=axis, largest=largest)[1]
+        rounds.append(Term(site, found, INT64))
+        filler = data.like(hidden).op("Expand", rounds[-1].op("Shape"))
+        keys = keys.op("ScatterElements", rounds[-1], filler, axis=axis)
+    indices = rounds[0].op("Concat", *rounds[1:], axis=axis)
+    if wanted.known is None:
+        indices = Term(site, site.emit.slice(indices.value, axis, 0, vector(site, wanted).value), INT64)
+    return [data.op("GatherElements", indices, axis=axis).value, indices.value]
+
+
+def _extremes(dtype: ir.DataType, largest: bool) -> tuple[float, float]:
+    """The value that comes last in the order, and the one before it."""
+    if dtype.is_floating_point():
+        return (-math.inf, float(dtype.min)) if largest else (math.inf, float(dtype.max))
+    info = np.iinfo(dtype.numpy())
+    return (info.min, info.min + 1) if largest else (info.max, info.max - 1)
+
+
+def _upper_bound(value: ir.Value | None) -> float:
+    """Of a K such as min(5000, number of boxes)."""
+    if (known := walk.constant(value)) is not None:
+        return float(known.min())
+    node = value.producer() if value is not None else None
+    if node is None:
+        return math.inf
+    if node.op_type in ("Reshape", "Unsqueeze", "Squeeze", "Cast", "Identity"):
+        return _upper_bound(node.inputs[0])
+    if node.op_type == "ReduceMin" and node.inputs[0] is not None:
+        node = node.inputs[0].producer()
+        return min(map(_upper_bound, node.inputs)) if node is not None and node.op_type == "Concat" else math.inf
+    return min(map(_upper_bound, node.inputs)) if node.op_type == "Min" else math.inf
