@@ -25,7 +25,7 @@ _SETTLED_SECONDS = 2  # a younger file could still change within one tick of a c
 _KEPT_SECONDS = 30 * 24 * 3600
 _ASK_TIMEOUT = 60
 # These depend on how busy the machine was.
-_PASSING_TROUBLE = ("timeout", "memory", "killed", "fallback", "fell-back")
+_PASSING_TROUBLE = ("timeout", "memory", "killed", "fell-back")
 
 
 class Cache:

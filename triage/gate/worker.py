@@ -6,12 +6,14 @@ import contextlib
 import os
 import queue
 import shutil
+import signal
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from triage.gate.checker import Checker, Job
 from triage.report.saved import build, plain
@@ -24,6 +26,17 @@ from triage.settings import Settings
 _START = "import sys; sys.path[:] = sys.argv[2:]; from triage.gate.worker import serve; serve(sys.argv[1])"
 _POLL_SECONDS = 0.5
 _GRACE_SECONDS = 60
+_PARTING_SECONDS = 2
+
+
+class _WorkerProcess(Child):
+    def kill(self) -> None:
+        """Asks first, since only the worker can end all that its own children started."""
+        if (process := self._process) is not None:
+            process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_PARTING_SECONDS)
+        super().kill()
 
 
 class Worker:
@@ -31,7 +44,7 @@ class Worker:
 
     def __init__(self, scratch: str) -> None:
         path = [*sys.path, str(Path(__file__).parents[2])]
-        self._child = Child([sys.executable, "-c", _START, scratch, *path])
+        self._child = _WorkerProcess([sys.executable, "-c", _START, scratch, *path])
 
     def check(self, job: Job, progress: Callable[[str], None]) -> Result:
         patience = job.settings.timeout + _GRACE_SECONDS
@@ -60,6 +73,7 @@ def serve(scratch: str) -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     tempfile.tempdir = os.environ["TMPDIR"] = scratch
+    signal.signal(signal.SIGTERM, lambda *_: _leave(None))
     checker, thread = Checker(), ThreadPoolExecutor(1)
     events: queue.Queue[Any] = queue.Queue()
     with contextlib.suppress(EOFError, BrokenPipeError):
@@ -76,6 +90,11 @@ def serve(scratch: str) -> None:
                 event = events.get(timeout=_POLL_SECONDS)
                 reply = {"stage": event} if isinstance(event, str) else {"result": plain(event.result())}
             wire.send(replies, {"ok": True, **reply})
+    _leave(scratch)
+
+
+def _leave(orphaned_scratch: str | None) -> NoReturn:
     interrupt_all()
-    shutil.rmtree(scratch, ignore_errors=True)
+    if orphaned_scratch:
+        shutil.rmtree(orphaned_scratch, ignore_errors=True)
     os._exit(0)

@@ -1,0 +1,117 @@
+import dataclasses
+from pathlib import Path
+
+import pytest
+
+from triage.cli.options import Flags
+from triage.errors import TriageError
+from triage.gate.config import load_config
+from triage.settings import Settings
+
+CONFIG = """
+target = "8.6"
+fp16 = true
+ignore = ["a"]
+fail-on = "warning"
+
+[models."export/**/det*.onnx"]
+shape = { x = [1, 3, 64, 64] }
+atol = 1e-3
+inputs = "data/détection.npz"
+ignore = "b"
+
+[models."det_small.onnx"]
+fp16 = false
+"""
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    (tmp_path / ".git").mkdir()
+    monkeypatch.chdir(tmp_path)
+
+
+def configured(text, name="trt-triage.toml"):
+    Path(name).write_text(text, encoding="utf-8")
+    return load_config()
+
+
+def test_there_is_a_flag_for_every_setting():
+    assert {field.name for field in dataclasses.fields(Flags)} == {*vars(Settings()), "config"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_sections_apply_in_order_however_the_file_was_saved(encoding):
+    Path("trt-triage.toml").write_bytes(CONFIG.replace("\n", "\r\n").encode(encoding))
+    config = load_config()
+    assert config.run == {"fail_on": "warning"}
+    assert config.settings_for(Path("other.onnx"), {}) == Settings(target="8.6", fp16=True, ignore=("a",))
+    assert config.settings_for(Path("export/det_small.onnx"), {}) == Settings(
+        target="8.6", shape=("x:[1,3,64,64]",), atol=("0.001",), inputs="data/détection.npz", ignore=("a", "b")
+    )
+
+
+def test_flags_win_and_ignored_rules_add_up():
+    configured(CONFIG)
+    settings = Flags(fp16=False, shape=["x:2x3"], ignore=["c"], seed=0).settings_for(Path("export/det.onnx"))
+    assert (settings.fp16, settings.shape, settings.ignore, settings.target) == (
+        False,
+        ("x:2x3",),
+        ("a", "b", "c"),
+        "8.6",
+    )
+
+
+def test_paths_and_globs_are_relative_to_the_file(monkeypatch):
+    configured(CONFIG)
+    Path("export").mkdir()
+    monkeypatch.chdir("export")
+    assert load_config().settings_for(Path("det.onnx"), {}).inputs == "../data/détection.npz"
+
+
+@pytest.mark.parametrize(
+    ("glob", "path", "expected"),
+    [
+        ("*.onnx", "a/b/m.onnx", True),
+        ("a/*.onnx", "a/b/m.onnx", False),
+        ("a/**/*.onnx", "a/m.onnx", True),
+        ("./a/", "a/b/m.onnx", True),
+        ("a\\m.onnx", "./a/m.onnx", True),
+        ("b/m.onnx", "a/b/m.onnx", False),
+        ("m[1].onnx", "m[1].onnx", True),
+        ("{here}/a/*.onnx", "a/m.onnx", True),
+        ("a/*.onnx", "{here}/a/m.onnx", True),
+    ],
+)
+def test_globs(glob, path, expected):
+    config = configured(f"[models.'{glob.format(here=Path.cwd())}']\nfp16 = true")
+    assert config.settings_for(Path(path.format(here=Path.cwd())), {}).fp16 is expected
+
+
+def test_pyproject_is_read_only_for_its_table():
+    assert configured("[project]\nname = 'x'", "pyproject.toml").settings == {}
+    assert configured("[tool.trt-triage]\nseed = 3", "pyproject.toml").settings == {"seed": 3}
+    assert configured("[tool.trt-triage]\nseed = 4").settings == {"seed": 4}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("shapes = 'x:1'", "unknown key 'shapes'. Did you mean 'shape'"),
+        ("[model.'a.onnx']", "Did you mean 'models'"),
+        ("[models.'a.onnx']\nminshape = 'x:1'", "Did you mean 'min-shape'"),
+        ("[models.'a.onnx']\nrequire = 'built'", "applies to the whole run"),
+        ("[models.a.onnx]\nfp16 = true", "in quotes"),
+        ("[[models]]\nfp16 = true", "must be a table"),
+        ("fp16 = 'yes'", "true or false, not 'yes'"),
+        ("target = 10.10", "must be in quotes"),
+        ("target = 'latest'", "no TensorRT release"),
+        ("require = 'yes'", "built or verified"),
+        ("timeout = nan", "timeout must be from"),
+        ("jobs = 0", "jobs must be from 1"),
+        ("fp16 = ", "not valid TOML.*"),
+    ],
+)
+def test_a_mistake_is_named(text, cause):
+    with pytest.raises(TriageError, match=f"trt-triage.toml.*{cause}"):
+        configured(text)

@@ -1,0 +1,92 @@
+import re
+from dataclasses import replace
+
+import pytest
+
+from tests.report.samples import CLASSIC, HOSTILE, built, col2im, everything, failed
+from triage.report import text
+from triage.report.status import exit_code, worst
+from triage.results import Result
+
+
+def test_a_finding_reads_like_a_compiler_error():
+    assert text.render_finding(col2im()).splitlines() == [
+        "error[unsupported-operator]: TensorRT has no Col2Im (4 nodes)",
+        "  --> node_col2im, and 3 more           volo.py:114  x = F.fold(x, ...)",
+        "   |  in   view_3   float32[batch,1728,196]",
+        "   |  out  col2im   float32[batch,192,28,28]",
+        "   = TensorRT said: checkCol2Im: UNSUPPORTED_NODE: false",
+        "   = ONNX Runtime runs this model, so the export is sound.",
+        "help: trt-triage fix volo.onnx -o fixed.onnx     rewrites it as ConvTranspose (exact)",
+    ]
+
+
+def test_a_result_names_its_tensorrt_and_the_stages_that_did_not_run():
+    assert text.render([failed()]).splitlines()[:4] == [
+        "volo.onnx: failed at parse",
+        "  with      TensorRT-RTX 1.7.1, no GPU",
+        "  stages    load passed, reference passed, parse failed",
+        "  not run   build, run, compare: the parse failed",
+    ]
+
+
+def test_inputs_comparisons_and_repairs_are_shown():
+    report = text.render([everything("y")])
+    assert "y y[2,3], from [1,3] to [4,3]" in report
+    assert "y differs on y: y, max error 0.5, mean 0.01, cosine 0.900000" in report
+    assert "repairs wrong-output (exact, max error 0, +3 nodes, +64 bytes of weights)" in report
+    assert "proof     equal" in report
+
+
+def test_colour_adds_nothing_but_colour():
+    results = [everything(), built()]
+    coloured = text.render(results, colour=True)
+    assert "\x1b[1;31m" in coloured
+    assert re.sub(r"\x1b\[[\d;]+m", "", coloured) == text.render(results)
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_names_cannot_steer_the_terminal_or_start_a_line(name):
+    report = text.render([everything(name), built(name)])
+    assert report.replace("\n", "").isprintable()
+    assert not any(line.lstrip().startswith(("::", "````")) for line in report.splitlines())
+
+
+def test_many_results_end_with_the_worst_and_a_summary():
+    report = text.render([failed("a.onnx"), built(), failed("b.onnx")])
+    assert report.startswith("cnn.onnx: built\n")
+    assert "3 models: 2 failed, 1 built" in report
+    assert "unsupported-operator blocks 2" in report
+
+
+def test_several_releases_give_a_table():
+    new = [replace(each, python="new") for each in (failed("a.onnx"), built("b.onnx"))]
+    old = [replace(built(name), python="old", tensorrt=CLASSIC) for name in ("a.onnx", "b.onnx")]
+    table = [
+        "model   TensorRT-RTX 1.7.1  TensorRT 8.6.0",
+        "a.onnx  failed at parse     built",
+        "b.onnx  built               built",
+    ]
+    assert "\n".join(table) in text.render([*new, *old])
+
+
+@pytest.mark.parametrize(("codes", "expected"), [([0, 3], 3), ([3, 1, 0], 1), ([1, 2, 3], 2), ([], 0)])
+def test_the_worst_exit_code_wins(codes, expected):
+    assert worst(codes) == expected
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        (built(), 0),
+        (failed(), 1),
+        (Result("m", "inconclusive"), 3),
+        (Result("m", "inconclusive", error="no TensorRT"), 2),
+        (Result(None, "inconclusive", command="explain"), 0),
+        (Result("m", "built", command="fix"), 1),
+        (Result("m", "built", command="fix", output="out.onnx"), 0),
+        (Result("m", "failed", command="reduce", output="out.onnx"), 0),
+    ],
+)
+def test_exit_codes(result, expected):
+    assert exit_code(result) == expected
