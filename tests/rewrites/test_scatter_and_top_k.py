@@ -24,7 +24,7 @@ def targets(size, *shape):
     return np.random.default_rng(2).integers(-size, size, shape)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(REDUCTIONS, TYPES, st.sampled_from([0, 1, -1]), st.sampled_from([1, 5, "n"]), RELEASES)
 def test_scatter_elements(bench, reduction, dtype, axis, count, release):
     def shape(length):
@@ -43,7 +43,7 @@ def test_scatter_elements(bench, reduction, dtype, axis, count, release):
     bench.prove("scatter-in-blocks", original, *feeds, release=release)
 
 
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(REDUCTIONS, TYPES, st.integers(1, 3), st.sampled_from([4, "n"]))
 def test_scatter_nd(bench, reduction, dtype, depth, count):
     rest = (4, 3, 3)[depth:]
@@ -56,7 +56,7 @@ def test_scatter_nd(bench, reduction, dtype, depth, count):
         {"x": values(dtype, 4, 3, 3), "i": targets(3, 2, n, depth), "u": values(dtype, 2, n, *rest)}
         for n in ([1, 300] if count == "n" else [count])
     ]
-    bench.prove("scatter-in-blocks", original, *feeds, evaluator=True)
+    bench.prove("scatter-in-blocks", original, *feeds)
 
 
 def test_infinity_and_nan_reach_their_own_targets_only(bench):

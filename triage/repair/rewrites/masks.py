@@ -1,0 +1,216 @@
+"""Selecting by a mask (NonZero, Compress), whose result has a size that depends on the data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+
+import numpy as np
+import onnx_ir as ir
+
+from triage.graph import walk
+from triage.repair.apply import replace_nodes
+from triage.repair.rewrite import Context, Decline, NeedsOpset, Site, rewrite
+from triage.repair.rewrites.padded_outputs import pad_outputs, unpadding
+from triage.repair.rewrites.selected_rows import Tag, follow
+from triage.repair.sizes import size_of
+from triage.repair.terms import BOOL, INT64, Term, vector
+
+_DEEPEST_COMPARISON = 4
+
+
+@rewrite("compress-as-gather", "lower", "rewrites it as Gather", ops=["Compress"])
+def compress_as_gather(site: Site) -> ir.Value:
+    emit, axis, known = site.emit, site.attribute("axis"), walk.constant(site.input(1))
+    if known is not None:
+        if not known.any():
+            raise Decline("it selects nothing")
+        chosen = emit.ints(np.flatnonzero(known))
+    else:
+        chosen = emit.squeeze(emit.op("NonZero", site.input(1)), 0)
+    return emit.op("Gather", emit.reshape(site.input(0), -1) if axis is None else site.input(0), chosen, axis=axis or 0)
+
+
+@rewrite(
+    "dense-mask", "lower", "computes every row, and applies the mask with Where", ops=["NonZero"], whole_model=True
+)
+def dense_mask(context: Context, nodes: list[ir.Node]) -> None:
+    _densify_all(context, nodes, "dense-mask", may_pad=False)
+
+
+@rewrite(
+    "padded-selection",
+    "lower",
+    "pads the output with zeros to its largest size, and adds an output that counts its real rows",
+    ops=["NonZero"],
+    kind="interface",
+    whole_model=True,
+)
+def padded_selection(context: Context, nodes: list[ir.Node]) -> None:
+    padded = _densify_all(context, nodes, "padded-selection", may_pad=True)
+    if not padded:
+        raise Decline("nothing that it selects is an output of the model")
+    context.rest.insert(0, unpadding(context.model, padded))
+
+
+def _densify_all(context: Context, nodes: list[ir.Node], made_by: str, may_pad: bool) -> list[tuple[ir.Value, int]]:
+    if walk.opset(context.model) < 11:
+        raise NeedsOpset(11, walk.opset(context.model))
+    # The parser stops at the first NonZero, and TensorRT lacks the others just as much.
+    groups: dict[Hashable, list[ir.Node]] = {}
+    for node in walk.all_nodes(context.model):
+        if node.op_type == "NonZero" and not node.domain:
+            groups.setdefault((node.graph, _identity(node.inputs[0])), []).append(node)
+    reasons, padded = [Decline("no faulty node is a NonZero")], []
+    for group in reversed(groups.values()):  # a mask within a mask goes first
+        try:
+            padded += _densify(context, [node for node in group if node.graph is not None], made_by, may_pad)
+        except Decline as reason:
+            reasons += [reason] if set(group) & set(nodes) else []
+    if all(node.graph is not None for node in nodes):
+        raise reasons[-1]
+    return padded
+
+
+def _identity(mask: ir.Value | None) -> Hashable:
+    """Equal for masks that select the same rows, however they are broadcast or how often they are computed."""
+    node = mask.producer() if mask is not None else None
+    if node is not None and node.inputs and (source := node.inputs[0]) is not None:
+        same_truth = node.op_type == "Cast" and (source.dtype == BOOL or walk.attribute(node, "to") == BOOL)
+        if same_truth or node.op_type in ("Expand", "Identity", "Reshape", "Flatten") or _appends_axes(node):
+            return _identity(source)
+    return _expression(mask, _DEEPEST_COMPARISON)
+
+
+def _appends_axes(node: ir.Node) -> bool:
+    if node.op_type != "Unsqueeze" or (shape := node.outputs[0].shape) is None:
+        return False
+    axes = walk.attribute(node, "axes") or walk.constant(walk.input_at(node, 1))
+    return axes is not None and min(np.ravel(axes) % len(shape)) == len(shape) - np.size(axes)
+
+
+def _expression(value: ir.Value | None, depth: int) -> Hashable:
+    if (
+        value is not None
+        and value.shape is not None
+        and len(value.shape) < 2
+        and (known := walk.constant(value)) is not None
+    ):
+        return known.dtype, known.shape, known.tobytes()
+    node = value.producer() if value is not None else None
+    if node is None or not depth or node.op_type not in ("Greater", "Less", "Equal", "Not", "And", "Or", "Gather"):
+        return value
+    return node.op_type, walk.attribute(node, "axis", 0), *(_expression(each, depth - 1) for each in node.inputs)
+
+
+def _row_counts(graph: ir.Graph, identity: Hashable) -> list[ir.Node]:
+    """The sums of the mask that serve only as the number of rows to expand to."""
+
+    def only_a_shape(value: ir.Value) -> bool:
+        return not value.is_graph_output() and all(
+            (node.op_type in ("Expand", "Reshape") and index == 1)
+            or (node.op_type in ("Concat", "Unsqueeze", "Reshape", "Cast") and only_a_shape(node.outputs[0]))
+            for node, index in value.uses()
+        )
+
+    sums = [node for node in graph if node.op_type == "ReduceSum" and len(node.inputs) == 1]
+    whole = [
+        node
+        for node in sums
+        if not {"axes"} & set(node.attributes) and not walk.attribute(node, "noop_with_empty_axes")
+    ]
+    return [node for node in whole if _identity(node.inputs[0]) == identity and only_a_shape(node.outputs[0])]
+
+
+def _densify(context: Context, sources: list[ir.Node], made_by: str, may_pad: bool) -> list[tuple[ir.Value, int]]:
+    if not sources or (graph := sources[0].graph) is None:
+        return []
+    sources = [*sources, *_row_counts(graph, _identity(sources[0].inputs[0]))]
+    tags = {
+        node.outputs[0]: Tag("nonzero" if node.op_type == "NonZero" else "count", mask)
+        for node in sources
+        for mask in filter(None, node.inputs)
+    }
+    writers = follow(graph, tags)
+    for value in (value for value in graph.outputs if value in tags):
+        if not (may_pad and graph is context.model.graph and tags[value].kind in ("nonzero", "coordinates", "rows")):
+            raise Decline(f"the size of the output {value.name} depends on the data")
+    lookups = [node for node in graph if node.op_type.startswith("Gather") and node.inputs[1] in tags]
+    # Nothing may decline once the first node is replaced, for the two halves of a mask must go together.
+    for node in (*sources, *writers, *lookups):
+        if any(not value.shape or value.dtype is None for value in filter(None, node.inputs[:2])):
+            raise Decline(f"the shapes or types of the inputs of {walk.node_name(node)} are unknown")
+    for node in writers:
+        data, index, _ = filter(None, node.inputs)
+        if walk.attribute(node, "reduction", "none") not in ("none", "add") or not _spans(tags[index].mask, data):
+            raise Decline(f"{walk.node_name(node)} is no plain masked assignment")
+    padded = pad_outputs(context, {value: tags[value] for value in graph.outputs if value in tags}, made_by)
+    for value, tag in tags.items():
+        if value.shape and tag.kind != "count":
+            value.shape = ir.Shape(
+                [None if axis == (tag.kind == "nonzero") else n for axis, n in enumerate(value.shape)]
+            )
+    # Later nodes go first, because a replacement's result has no tag.
+    steps = {
+        **dict.fromkeys(lookups, _look_up),
+        **dict.fromkeys(writers, _write),
+        **dict.fromkeys(sources, _everywhere),
+    }
+    ordered = [node for node in reversed(graph) if node in steps]
+    replace_nodes(context, ordered, lambda site: steps[site.node](site, tags), made_by)
+    return padded
+
+
+def _sizes(site: Site, value: ir.Value) -> list[Term]:
+    return [size_of(site, value, axis) for axis in range(site.rank(value))]
+
+
+def _everywhere(site: Site, tags: dict[ir.Value, Tag]) -> ir.Value:
+    """What the node would give if the mask were true throughout."""
+    sizes = _sizes(site, site.input(0))
+    total = math.prod(sizes, start=Term(site, 1))
+    if site.node.op_type == "ReduceSum":
+        return total.to(site.dtype(site.input(0))).unsqueeze(*range(len(sizes) * site.attribute("keepdims", 1))).value
+    places = Term(site, total.value, INT64).range().unsqueeze(0)  # left to the engine, even if static
+    first, *rest = (
+        places / math.prod(sizes[axis + 1 :], start=Term(site, 1)) % size for axis, size in enumerate(sizes)
+    )
+    return first.op("Concat", *rest, axis=0).value
+
+
+def _look_up(site: Site, tags: dict[ir.Value, Tag]) -> ir.Value | None:
+    data, index, tag = site.input(0), Term(site, site.input(1)), tags[site.input(1)]
+    if site.node.op_type == "GatherND":
+        depth = site.rank(tag.mask)
+        if tag.kind != "coordinates" or site.rank(index.value) != 2 or not _spans(tag.mask, data):
+            return None
+        return Term(site, data).reshape(-1, *_sizes(site, data)[depth:]).value
+    if tag.kind == "coordinates":
+        return None
+    # A row that is not selected may hold any index, such as one made from NaN.
+    size = size_of(site, data, site.attribute("axis", 0)).to(index.dtype)
+    return Term(site, data).op(site.node.op_type, index.clamp(0 - size, size - 1), axis=site.attribute("axis", 0)).value
+
+
+def _spans(mask: ir.Value, data: ir.Value) -> bool:
+    """Whether the mask may have the data's leading sizes, as it has in boolean indexing."""
+    sizes = zip(mask.shape or (), data.shape or (), strict=False)
+    return all(one == other for one, other in sizes if isinstance(one, int) and isinstance(other, int))
+
+
+def _write(site: Site, tags: dict[ir.Value, Tag]) -> ir.Value | None:
+    data, mask, updates = Term(site, site.input(0)), tags[site.input(1)].mask, site.input(2)
+    chosen, depth, sizes = Term(site, mask).to(BOOL), site.rank(mask), _sizes(site, site.input(0))
+    tag, producer = tags.get(updates), updates.producer()
+    values = Term(site, updates, data.dtype)
+    if tag is None or tag.kind == "prefix":
+        # The k-th selected place takes the k-th update. A row of zeros goes first, for the places before any.
+        source = Term(site, producer.inputs[0], data.dtype) if tag and producer is not None else values
+        zeros = data.like(0).op("Expand", vector(site, 1, *sizes[depth:]))
+        ordinals = chosen.to(ir.DataType.INT32).reshape(-1).op("CumSum", Term(site, 0))
+        values = zeros.op("Concat", source, axis=0).take(ordinals)
+    values = values.op("Reshape", data.op("Shape"))
+    if site.attribute("reduction") == "add":
+        values += data
+    # Not a product with the mask: the rows that it leaves out may be NaN.
+    return chosen.unsqueeze(*range(depth, len(sizes))).choose(values, data).value

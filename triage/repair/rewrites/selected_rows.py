@@ -1,0 +1,203 @@
+"""Following what a mask selects through a graph, to show that each selected row is computed on its own.
+
+Then every row can be computed instead, selected or not, and the mask applied at the end.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import onnx_ir as ir
+
+from triage.graph import walk
+from triage.repair.extract import Extract, is_self_contained
+from triage.repair.rewrite import Decline
+
+Kind = Literal[
+    "nonzero",  # NonZero's own result, with a column for each selected place
+    "coordinates",  # the same, with a row for each
+    "rows",  # row i depends on selected place i alone
+    "count",  # a size or shape whose first entry, and no other, depends on how many are selected
+    "positions",  # 0, 1, 2... along the rows, as indices that address each row itself
+    "opaque",  # has a row for each selected place, but only its shape may be read
+    "prefix",  # the first so many entries of a tensor that does not depend on the mask
+]
+
+
+@dataclass(frozen=True)
+class Tag:
+    kind: Kind
+    mask: ir.Value
+
+
+_ELEMENTWISE = {
+    *("Abs", "Acos", "Add", "And", "Asin", "Atan", "Cast", "CastLike", "Ceil", "Celu", "Clip", "Cos", "Cosh", "Div"),
+    *("Elu", "Equal", "Erf", "Exp", "Floor", "Gelu", "Greater", "GreaterOrEqual", "HardSigmoid", "HardSwish"),
+    *("Identity", "IsInf", "IsNaN", "LeakyRelu", "Less", "LessOrEqual", "Log", "Max", "Mean", "Min", "Mish", "Mod"),
+    *("Mul", "Neg", "Not", "Or", "Pow", "PRelu", "Reciprocal", "Relu", "Round", "Selu", "Sigmoid", "Sign", "Sin"),
+    *("Sinh", "Softplus", "Softsign", "Sqrt", "Sub", "Sum", "Tan", "Tanh", "Where", "Xor"),
+}
+_BATCHED = {"Conv", "ConvTranspose", "AveragePool", "GlobalAveragePool", "GlobalMaxPool", "InstanceNormalization"}
+_DEFAULT_AXIS = {
+    **dict.fromkeys(("Concat", "Split", "Gather", "GatherElements", "ArgMax", "ArgMin"), 0),
+    **dict.fromkeys(("Softmax", "LogSoftmax", "TopK", "LayerNormalization", "RMSNormalization"), -1),
+    "Flatten": 1,
+}
+_AXES_INPUT = {"Squeeze": 1, "Unsqueeze": 1, "CumSum": 1, "Slice": 3}
+_REARRANGING = {"Identity", "Cast", "Squeeze", "Unsqueeze", "Reshape", "Expand"}
+_MOST_FOLDED = 64  # nodes behind a computed constant
+
+
+def follow(graph: ir.Graph, tags: dict[ir.Value, Tag]) -> list[ir.Node]:
+    """Adds a tag for all that depends on the tagged values. Returns the ScatterND nodes that write the rows back."""
+    writers = []
+    for node in graph:
+        if (first := next((tags[value] for value in walk.needs(node) if value in tags), None)) is None:
+            continue
+        kinds = [tags[value].kind if value in tags else None for value in node.inputs]
+        if not is_self_contained(node):
+            raise _mixes(node)
+        if node.op_type == "ScatterND" and kinds[:2] == [None, "coordinates"] and kinds[2] in ("rows", "prefix", None):
+            writers.append(node)
+        elif (kind := _result(node, kinds)) is not None:
+            tags.update(dict.fromkeys(node.outputs, replace(first, kind=kind)))
+    return writers
+
+
+def _mixes(node: ir.Node) -> Decline:
+    return Decline(f"{walk.node_name(node)} ({node.op_type}) may depend on which rows are selected, or on how many")
+
+
+def _result(node: ir.Node, kinds: list[Kind | None]) -> Kind | None:
+    op, given = node.op_type, set(kinds) - {None}
+    if given == {"count"}:
+        return _from_count(node, kinds)
+    if "nonzero" in given:
+        if op == "Transpose" and list(walk.attribute(node, "perm", (1, 0))) == [1, 0]:
+            return "coordinates"
+        if op == "Gather" and not walk.attribute(node, "axis") and _rank(node.inputs[1]) == 0:
+            return "rows"
+        if op == "Squeeze" and _axes(node) == [0]:
+            return "coordinates"
+    elif op == "Shape":
+        return "count" if walk.attribute(node, "start", 0) in (0, -_rank(node.inputs[0])) else None
+    elif given <= {"coordinates", "rows", "count"} and _keeps_rows_apart(node, kinds):
+        return kinds[0] if kinds[0] and (op in _REARRANGING or (op == "Max" and len(kinds) == 1)) else "rows"
+    elif "positions" in given and "prefix" not in given and "opaque" not in given:
+        if op in ("ScatterND", "GatherND") and kinds[:2] == ["rows", "positions"] and kinds[2:] in ([], ["rows"]):
+            return "rows"
+        if _keeps_rows_apart(node, kinds):
+            intact = kinds[0] == "positions" and "positions" not in kinds[1:] and op in (*_REARRANGING, "Concat")
+            return "positions" if intact else "opaque"
+    elif "opaque" in given and op in _ELEMENTWISE:
+        return "opaque"
+    raise _mixes(node)
+
+
+def _from_count(node: ir.Node, kinds: list[Kind | None]) -> Kind | None:
+    op, result = node.op_type, node.outputs[0]
+    if op in ("Shape", "Size"):
+        return None
+    if op in ("Gather", "Slice") and set(kinds[1:]) == {None} and len(picked := _known(node.inputs[1])) == 1:
+        length = shape[0] if node.inputs[0] is not None and (shape := node.inputs[0].shape) else None
+        if (picked[0] >= 0 or isinstance(length, int)) and (op == "Gather" or _steps_forward(node)):
+            return "count" if picked[0] == 0 or (isinstance(length, int) and picked[0] <= -length) else None
+    if op == "Slice" and kinds[:3] == [None, None, "count"] and _is_head(node):
+        return "prefix"
+    if op == "Range" and kinds == [None, "count", None] and _known(node.inputs[0]) + _known(node.inputs[2]) == [0, 1]:
+        return "positions"
+    if op == "ConstantOfShape" or (op == "Expand" and kinds[0] is None and _broadcasts(node.inputs[0], result)):
+        return "rows"
+    first_only = op in ("Concat", "Squeeze", "Unsqueeze", "Reshape", "Cast", "Identity") and not any(kinds[1:])
+    if (first_only or op in ("Equal", "Where", "Mul", "Max")) and not (
+        result.dtype or ir.DataType.INT64
+    ).is_floating_point():
+        return "count"
+    raise _mixes(node)
+
+
+def _keeps_rows_apart(node: ir.Node, kinds: list[Kind | None]) -> bool:
+    op, data, result = node.op_type, node.inputs[0], node.outputs[0]
+    if op == "Reshape":
+        return kinds[0] != "count" and (
+            kinds[1] == "count" or (not kinds[1] and _known(node.inputs[1])[:1] in ([0], [-1]))
+        )
+    if op == "Expand":
+        return kinds[0] != "count" and kinds[1] in ("count", None) and _rank(data) == _rank(result)
+    if "count" in kinds:
+        return op == "Slice" and kinds[:3] == ["rows", None, "count"] and _is_head(node)
+    if op in _ELEMENTWISE:
+        if op in ("Div", "Mod") and kinds[1] and not (result.dtype and result.dtype.is_floating_point()):
+            return False  # a row that is not selected may divide by zero
+        operands = zip(node.inputs, kinds, strict=True)
+        return all(_rank(v) == _rank(result) if kind else _broadcasts(v, result) for v, kind in operands)
+    if op in ("Gather", "GatherND") and kinds[0] is None:
+        return not walk.attribute(node, "axis") and not walk.attribute(node, "batch_dims")
+    if op in ("Concat", "GatherElements"):
+        return all(kinds) and 0 not in _axes(node)
+    if kinds[0] is None or any(kinds[1:]):
+        return False
+    if op == "Transpose":
+        return walk.attribute(node, "perm", [None])[0] == 0
+    if op == "MatMul":
+        return _rank(data) >= 2 >= _rank(node.inputs[1])
+    if op == "Gemm":
+        return not walk.attribute(node, "transA") and _broadcasts(walk.input_at(node, 2), result)
+    if op == "Pad":
+        pads = list(walk.attribute(node, "pads") or _known(walk.input_at(node, 1)))
+        return walk.input_at(node, 3) is None and bool(pads) and pads[0] == pads[len(pads) // 2] == 0
+    if op in _DEFAULT_AXIS or op in _AXES_INPUT or op.startswith("Reduce"):
+        return 0 not in _axes(node)
+    return op in _BATCHED
+
+
+def _broadcasts(value: ir.Value | None, result: ir.Value) -> bool:
+    """Whether it is the same for every row of the result."""
+    return value is None or _rank(value) < _rank(result) or (value.shape is not None and value.shape[0] == 1)
+
+
+def _steps_forward(node: ir.Node) -> bool:
+    return walk.input_at(node, 4) is None or _known(node.inputs[4]) == [1]
+
+
+def _is_head(node: ir.Node) -> bool:
+    return _known(node.inputs[1]) == [0] and _axes(node) == [0] and _steps_forward(node)
+
+
+def _axes(node: ir.Node) -> list[int]:
+    """The axes that it works along. Without any that are known, that is axis 0."""
+    op = node.op_type
+    if op in _DEFAULT_AXIS:
+        axes = [walk.attribute(node, "axis", _DEFAULT_AXIS[op])]
+    else:
+        axes = walk.attribute(node, "axes") or _known(walk.input_at(node, _AXES_INPUT.get(op, 1))) or [0]
+    return [axis if axis >= 0 else axis + _rank(node.inputs[0]) + (op == "Unsqueeze") * len(axes) for axis in axes]
+
+
+def _rank(value: ir.Value | None) -> int:
+    if value is None or value.shape is None:
+        raise Decline(f"the rank of {value.name if value is not None else 'an input'} is unknown")
+    return len(value.shape)
+
+
+def _known(value: ir.Value | None) -> list[int]:
+    """A constant, or what a few nodes compute from constants, as exporters spell pads. Empty for anything else."""
+    if value is None:
+        return []
+    if (array := walk.constant(value)) is not None:
+        return array.ravel().tolist()
+    nodes = walk.ancestors([value])
+    if not 0 < len(nodes) <= _MOST_FOLDED or not all(map(is_self_contained, nodes)) or value.graph is None:
+        return []
+    extract = Extract(value.graph.opset_imports.get("", 17), largest_constant=1024)
+    for node in (node for node in value.graph if node in nodes):
+        extract.add(node)
+    extract.mark_outputs([value])
+    if extract.proto.graph.input:
+        return []
+    from onnx.reference import ReferenceEvaluator  # slow to import, and seldom needed
+
+    (result,) = ReferenceEvaluator(extract.proto).run(None, {})
+    return np.ravel(result).tolist()
