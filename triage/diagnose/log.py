@@ -33,7 +33,7 @@ _PREFIXES = (
     r"\[[EWIVF]:onnxruntime[^\]]{0,200}\]",
     rf"[EWIF]\d{{4}} {_CLOCK} +\d+ [\w.]+:\d+\]",  # Triton
     r"#\d+ \d+\.\d+|\d+\.\d+(?= \[)",  # docker build
-    r"\w[\w.-]{0,60} +\|(?= |$)",  # docker compose
+    r"(?!PASSED |FAILED )\w[\w.-]{0,60} +\|(?= |$)",  # docker compose, but not Polygraphy's verdicts
     r"(?:stdout|stderr) [FP] |\[(?:pod/[\w./-]+|rank\d+|[\w.-]+-\d+)\]:?|##\[\w+\]",
     r">|```\w*|~~~\w*|`",  # Markdown
 )
