@@ -25,7 +25,7 @@ OUTCOMES = {
     "mismatch": ("wrong answers foreseen", {"compare"}),
     "parse": ("parse failures foreseen", {"parse"}),
     "build": ("build failures foreseen", {"build"}),
-    "crash": ("crashes foreseen", {"build"}),
+    "crash": ("crashes foreseen", {"parse", "build"}),
     "match": ("false alarms among those that match", {"parse", "build", "run", "compare"}),
     "built": ("false alarms among those that only built", {"parse", "build"}),
 }

@@ -37,6 +37,8 @@ def predict(subject: Subject, catalog: Catalog) -> list[Finding]:
     unknown = is_beyond_evidence(subject.deployed)
     for (rule_id, message, doubtful), hits in groups.items():
         rule = catalog[rule_id]
+        if message:
+            rule = dataclasses.replace(rule, message=f"TensorRT {{release}} {message}")
         finding = make_finding(
             rule,
             subject,
@@ -45,8 +47,6 @@ def predict(subject: Subject, catalog: Catalog) -> list[Finding]:
             severity="warning" if (doubtful or unknown) and rule.severity == "error" else None,
             predicted=True,
         )
-        if message:
-            finding.message = f"TensorRT {subject.deployed} {message}" + (f" ({len(hits)} nodes)" * (len(hits) > 1))
         findings.append(dataclasses.replace(finding, rtx_only=False))
     return sorted(findings, key=lambda finding: (finding.severity != "error", _stage_order(finding.stage)))
 
@@ -75,13 +75,21 @@ class _Checks:
 
     def hits(self, node: ir.Node) -> Iterator[Hit]:
         missing = missing_operator(node, self._subject, self._release)
-        yield from filter(None, [missing, missing_types(node, self._release)])
+        yield from filter(None, [missing, missing_types(node, self._subject, self._release)])
         for condition, hit in [*self._by_op.get(node.op_type, ()), *self._by_op.get(None, ())]:
-            # A built-in condition speaks of ONNX's operator; a team's own may speak of its plugin, by name.
-            if missing and not (condition.ops and missing.fact and isinstance(missing.fact, Possible)):
+            # A missing operator has no variants. Only a team's rule for its own plugin can say more of one.
+            if missing and not (condition.ops and isinstance(missing.fact, Possible)):
+                continue
+            if condition.computed and _is_parameter(input_at(node, condition.input), self._subject):
                 continue
             if result := holds(condition, node, self._subject):
-                yield dataclasses.replace(hit, fact=result) if isinstance(result, str) else hit
+                yield dataclasses.replace(hit, fact=result) if isinstance(result, str) and not hit.fact else hit
+
+
+def _is_parameter(value: ir.Value | None, subject: Subject) -> bool:
+    """A function's caller may pass a constant."""
+    main = subject.model.graph if subject.model is not None else None
+    return value is not None and value.is_graph_input() and value.graph is not main
 
 
 def _imported_nodes(model: ir.Model) -> Iterator[ir.Node]:

@@ -16,14 +16,14 @@ def _table() -> dict[str, Any]:
 
 
 @functools.cache
-def _releases_by_operator() -> dict[str, list[str]]:
-    return {name: entry["releases"] for entry in _table()["operators"] for name in entry["names"].split()}
+def _releases_by_name(kind: str) -> dict[str, list[str]]:
+    return {name: entry["releases"] for entry in _table()[kind] for name in entry["names"].split()}
 
 
 @functools.cache
 def has_operator(release: Release, op: str) -> bool:
     """The parser goes by the name alone, whatever the domain."""
-    return release.within(_releases_by_operator().get(op, ()))
+    return release.within(_releases_by_name("operators").get(op, ()))
 
 
 @functools.cache
@@ -33,7 +33,9 @@ def has_type(release: Release, dtype: str) -> bool:
 
 def first_release_with(op: str) -> str | None:
     """Of classic TensorRT."""
-    return next((text.removeprefix(">=") for text in _releases_by_operator().get(op, ()) if text[0] == ">"), None)
+    return next(
+        (text.removeprefix(">=") for text in _releases_by_name("operators").get(op, ()) if text[0] == ">"), None
+    )
 
 
 def looks_up_plugins(release: Release) -> bool:
@@ -44,9 +46,8 @@ def imports_functions(release: Release) -> bool:
     return release.within(_table()["imports_functions"])
 
 
-def may_be_bundled(op: str) -> bool:
-    """Whether the name is like those of the parser's own extensions, or of the plugins that come with TensorRT."""
-    return op.startswith("TRT_") or any(mark in op for mark in _table()["bundled_plugin_marks"])
+def bundles_plugin(release: Release, name: str) -> bool:
+    return release.within(_releases_by_name("plugins").get(name, ()))
 
 
 def nearest_covered(release: Release) -> Release:
