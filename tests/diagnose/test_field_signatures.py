@@ -50,6 +50,7 @@ VARIANTS = {
         "[E] Error Code 1: Myelin ([copy.cpp:exec:180] CUDA error 700 enqueueing async copy.)",
     ],
     "input-must-be-constant": ["In function importUpsample:;;[8] Assertion failed: scales_input.is_weights()"],
+    "input-shape-not-set": ["[E] Error Code 1: Myelin (Called without resolved dynamic shapes.)"],
     "library-not-found": [
         "ImportError: libnvinfer.so.8: cannot open shared object file: No such file or directory",
         "[E:onnxruntime:Default, provider_bridge_ort.cc:1001 Get] LoadLibrary failed with error 126",
@@ -106,6 +107,8 @@ HARMLESS = [
     "[W] [TRT] No implementation of layer 417 obeys the requested constraints in strict mode. No conforming "
     "implementation was found i.e. requested layer computation precision and output precision types are ignored",
     "[TRT] Some tactics do not have sufficient workspace memory to run. Increasing workspace size may help.",
+    "[E] IBuilderConfig::getFlag: Parameter check failed, condition: int(builderFlag) >= 0 && "
+    "int(builderFlag) < EnumMax<BuilderFlag>().",
     "[TRT] Could not register plugin creator -  ::FlattenConcat_TRT version 1",
     "W tensorflow/dso_loader.cc:64] Could not load dynamic library 'libnvinfer.so.7'; dlerror: libnvinfer.so.7: "
     "cannot open shared object file",
