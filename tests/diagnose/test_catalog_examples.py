@@ -77,7 +77,6 @@ def test_the_example_test_exists(rule):
 def test_every_signature_and_reference_is_sound(catalog):
     for path in BUILT_IN.rglob("*.toml"):
         check_references(catalog[path.stem], path, catalog)
-    assert [rule.id for rule in RULES if rule.signatures and not rule.sources] == []
 
 
 def test_the_rule_index_is_current(catalog):

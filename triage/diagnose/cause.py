@@ -30,6 +30,7 @@ class Cause:
     facts: list[str] = field(default_factory=list)
     severity: Severity | None = None
     logged_as_error: bool = False
+    names_layer: bool = False  # TensorRT itself refused a layer
     survived: bool = False  # the log goes on to succeed
     _by_clue: dict[object, Site] = field(default_factory=dict)
 
@@ -43,6 +44,11 @@ class Cause:
         if not clues or len(self.sites) >= _MOST_SITES:
             return
         known = self.site_like(site)
+        framed = self._by_clue.get(site.index)
+        if known is None and framed and framed.output and site.op not in ("", framed.op) and not site.output:
+            # The frame showed the call of a function, and this is the function's node.
+            vars(framed).update(vars(site), inside=framed.label)
+            return
         if known is None:
             self.sites.append(known := site)
         known.absorb(site)

@@ -83,8 +83,12 @@ class Chooser:
                 (locator.site(hit.sites[0]) if site else [])
                 or (locator.layer(layer) if layer else [])
                 or locator.tensor(values.get("tensor", ""))
-                or ([] if site else locator.only(message.op))
+                or ([] if site else locator.only(values.get("op", "") if message.op else ""))
             )
+            if site and message.from_parser and any(map(locator.is_call, hit.nodes)):
+                # The parser has no fault to find with a call, only with the function's own nodes.
+                hit.nodes, hit.sites = [], [Site(index=site.index, inside=site.label)]
+                values.pop("op", None)
         return hit
 
     def _hit(self, rule: Rule, found: re.Match[str], message: Message) -> Hit:

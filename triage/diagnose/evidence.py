@@ -11,7 +11,7 @@ from triage.diagnose.log import Level, entries
 from triage.diagnose.trail import Site, Trail
 from triage.releases import Release
 
-_FRAME = re.compile(r'While parsing node number (\d+) \[([^\s\]]*)(?: -> "([^"]*)")?')
+_FRAME = re.compile(r'While parsing node number (\d+)(?: \[([^\s\]]*)(?: -> "([^"]*)")?)?')
 _DUMPED = re.compile(r'(?:^|\.cpp:\d+: )(input|output|name|op_type|domain): "(.*)"$|^Node (name): ?(.*)')
 _FUNCTION = re.compile(r"In function ([\w:()]+?):(?: |$)(.*)")
 _DESCRIPTION = re.compile(r"\[(\d{1,2})\] (.*)")
@@ -21,6 +21,7 @@ _IN_NODE = re.compile(
 _INVALID_NODE = re.compile(r"Invalid Node - ?(\S*)")
 _IMPORTER = re.compile(r"(?:import|check)(?!Input|Model|Initializer|Fallback|Local|Not|Node)([A-Z]\w+)")
 _TRIES_PLUGIN = re.compile(r"No (?:importer|checker) registered for op: (\S+)\. Attempting to")
+_HOLDERS = ("If", "Loop", "Scan")
 _CODES = (
     "SUCCESS INTERNAL_ERROR MEM_ALLOC_FAILED MODEL_DESERIALIZE_FAILED INVALID_VALUE INVALID_GRAPH INVALID_NODE "
     "UNSUPPORTED_GRAPH UNSUPPORTED_NODE UNSUPPORTED_NODE_ATTR UNSUPPORTED_NODE_INPUT UNSUPPORTED_NODE_DATATYPE "
@@ -89,7 +90,7 @@ class Evidence:
         invalid, self._invalid = self._invalid, None
         if found := _FRAME.search(text):
             yield from self._unfinished()
-            self._frame = Site(index=int(found[1][:9]), op=found[2], output=found[3] or "")
+            self._frame = Site(index=int(found[1][:9]), op=found[2] or "", output=found[3] or "")
             self._dumping = False
             text = text[found.end() :]
             if "In function" not in text:
@@ -116,7 +117,7 @@ class Evidence:
             yield self._described(text)
         elif invalid and not level and not phrases.AFTERMATH.search(text):
             self._invalid = invalid
-            yield Message(text, "", invalid.site, from_parser=True)
+            yield Message(f"Invalid Node: {text}", "", invalid.site, from_parser=True, words=text)
         elif _TRIES_PLUGIN.search(text) or "Successfully created plugin" in text or self.trail.follow(text):
             yield from self._progress(text)
         else:
@@ -150,15 +151,18 @@ class Evidence:
         named = _INVALID_NODE.search(description)
         if named and named[1]:
             # Inside a body, old parsers frame the main graph's node of the same index.
-            misleading = site is not None and site.name not in ("", named[1])
+            seen = self.trail.named(named[1])
+            misleading = site and (site.name not in ("", named[1]) or (seen and site.op not in ("", seen.op)))
             site = Site() if site is None or misleading else site
             site.name = named[1]
-        if self._plugin and "FallbackPluginImporter" in function:
-            site = site if site and site.op else Site(op=self._plugin, index=site.index if site else None)
-            self._plugin = None
-        site = self.trail.complete(site)
         importer = _IMPORTER.fullmatch(function)
-        op = (site.op if site else "") or (importer[1] if importer else "")
+        op = importer[1] if importer else ""
+        if self._plugin and "FallbackPluginImporter" in function:
+            op, self._plugin = self._plugin, None
+        if site and site.op in _HOLDERS and op != site.op and _is_one_operators(function):
+            site = Site(index=site.index, op=op, inside=site.label)
+        site = self.trail.complete(site)
+        op = (site.op if site else "") or op
         message = Message(text, "error", site, True, op, ": ".join(filter(None, (function, code, description))))
         self._invalid = message if named else None
         return message
@@ -174,3 +178,8 @@ class Evidence:
         elif function or (site and site.index is not None):
             text = f"In function {function}:" if function else f"While parsing node number {site and site.index}"
             yield Message(text, "error", self.trail.complete(site), True)
+
+
+def _is_one_operators(function: str) -> bool:
+    """The parser frames the If or Loop for an error in its body. The function tells that it was not the frame's own."""
+    return bool(re.match(r"import[A-Z]|check[A-Z]|\w+Helper$|\w+Checker$", function)) and function != "importModel"

@@ -49,6 +49,8 @@ class Gatherer:
             self._succeed(whole_run=bool(phrases.PASSED.search(text)))
             return
         hit = self._chooser.choose(message)
+        if self._follows_broken_layer(message):
+            hit = None
         if phrases.NO_GPU.search(text) and not (hit and hit.rule.rtx_only):
             if hit is None or self._subject.has_gpu is False:
                 return
@@ -77,6 +79,12 @@ class Gatherer:
         if text.startswith("&&&&"):
             self._previous = None
 
+    def _follows_broken_layer(self, message: Message) -> bool:
+        """A refused layer's output has no rank, which trips the parser's next check of one."""
+        previous = self._previous
+        about_rank = message.from_parser and bool(phrases.RANK_CHECK.search(message.text))
+        return about_rank and previous is not None and previous.names_layer
+
     def _succeed(self, whole_run: bool) -> None:
         self.succeeded, self._previous = True, None
         for cause in self._recoverable.values():
@@ -94,6 +102,7 @@ class Gatherer:
         cause.facts += [fact for fact in hit.facts if fact not in cause.facts]
         for site in hit.sites:
             cause.add_site(site)
+        cause.names_layer |= not message.from_parser and bool(hit.sites or "(Unnamed Layer" in message.text)
         cause.logged_as_error |= message.level != "warning"
         cause.survived = False
         self._recoverable[id(cause)] = cause
@@ -105,10 +114,13 @@ class Gatherer:
         if previous and not message.from_parser:
             return  # the builder's next complaints about a network that is already broken
         found = Cause(self._unknown, position, "parse" if message.from_parser else "")
-        if len(self._unexplained) < _MOST_UNEXPLAINED:
+        if self._follows_broken_layer(message):
+            self._record(hit, position, message, found)
+        elif len(self._unexplained) < _MOST_UNEXPLAINED:
             key = message.shown, message.site and message.site.index
             self._record(hit, position, message, self._unexplained.setdefault(key, found))
-        if previous and phrases.NO_REASON.search(message.text) and not previous.nodes:
+        gives_no_reason = phrases.NO_REASON.search(message.text) or self._follows_broken_layer(message)
+        if previous and gives_no_reason and not previous.nodes:
             # The layer's own error came first, and this frame names its node.
             previous.stage = "parse" if previous.stage == "build" else previous.stage
             previous.take_places(found)

@@ -32,6 +32,7 @@ _PREFIXES = (
     rf"(?:- [\w.]+ )?[-|] {_LEVEL_WORD} +[-|]",
     r"\[[EWIVF]:onnxruntime[^\]]{0,200}\]",
     rf"[EWIF]\d{{4}} {_CLOCK} +\d+ [\w.]+:\d+\]",  # Triton
+    rf"[A-Z][a-z]{{2}} [ \d]\d {_CLOCK} \S{{1,80}} [\w.-]{{1,80}}\[\d+\]:",  # the system's journal
     r"#\d+ \d+\.\d+|\d+\.\d+(?= \[)",  # docker build
     r"(?!PASSED |FAILED )\w[\w.-]{0,60} +\|(?= |$)",  # docker compose, but not Polygraphy's verdicts
     r"(?:stdout|stderr) [FP] |\[(?:pod/[\w./-]+|rank\d+|[\w.-]+-\d+)\]:?|##\[\w+\]",
@@ -88,6 +89,6 @@ def _split_prefix(line: str) -> tuple[Level, str]:
 
 def _docker_json(line: str) -> str:
     try:
-        return str(json.loads(line)["log"])
+        return str(json.loads(line)["log"]).rstrip()
     except (ValueError, RecursionError):
         return line

@@ -70,7 +70,12 @@ def _finding(cause: Cause, subject: Subject) -> Finding:
     facts = list(cause.facts)
     if cause.survived and cause.rule.severity == "error":
         facts.append("The log goes on to succeed, so TensorRT got past this.")
-    if subject.model is not None and cause.sites and not cause.nodes and subject.has_gpu is None:
+    if (
+        subject.has_gpu is None
+        and subject.model is not None
+        and not cause.nodes
+        and any(not site.inside for site in cause.sites)
+    ):
         facts.append("The model has no such node. Is it the one that the log came from?")
     finding = make_finding(
         cause.rule,

@@ -11,6 +11,7 @@ BUILT = re.compile(r"Engine built in |Engine generation completed|Finished engin
 RELAYED = re.compile(r"In node -?\d|UNAVAILABLE: |PASSED |FAILED ")  # worth reading even at the info level
 PARSER_WORDS = re.compile(r"Assertion failed|Invalid Node|No importer| && |^\[\d+\] false")
 NO_REASON = re.compile(r"Invalid Node -|^While parsing node number|^In function \S+:$")
+RANK_CHECK = re.compile(r"Assertion failed: .{0,120}nbDims")
 AFTERMATH = re.compile(r"^(?:Traceback|&&&&|Segmentation|Aborted|terminate called|\w*(?:Error|Exception): )")
 OWN_ERROR = re.compile(r"Error Code:? \d|Assertion failed|Assertion Error in|Parameter check failed")
 BARE_ERROR = re.compile(

@@ -27,6 +27,7 @@ class Site:
     output: str = ""
     domain: str = ""
     inputs: list[TensorInfo] = field(default_factory=list)
+    inside: str = ""  # the If or Loop that holds it; the index is then that node's
     dumped: bool = False
 
     def same_as(self, other: Site) -> bool:
@@ -39,10 +40,14 @@ class Site:
             if getattr(self, name) in ("", None, []):
                 setattr(self, name, value)
 
+    @property
+    def label(self) -> str:
+        unnamed = f"a node inside {self.inside}" if self.inside else f"node {self.index}"
+        return self.name or (f"node_of_{self.output}" if self.output else unnamed)
+
     def as_ref(self) -> NodeRef:
-        name = self.name or (f"node_of_{self.output}" if self.output else f"node {self.index}")
         outputs = [TensorInfo(self.output)] if self.output else []
-        return NodeRef(name, self.op or op_in_name(self.name), self.domain, inputs=self.inputs, outputs=outputs)
+        return NodeRef(self.label, self.op or op_in_name(self.name), self.domain, self.inside, self.inputs, outputs)
 
 
 class Trail:
@@ -81,7 +86,12 @@ class Trail:
         verbose = (self.named(site.name) if site and site.name else None) or self.current
         if site is None:
             return verbose
-        if verbose and site.op in ("", verbose.op) and site.name in ("", verbose.name):
+        if (
+            verbose
+            and not (site.inside and verbose.name == site.inside)
+            and site.op in ("", verbose.op)
+            and site.name in ("", verbose.name)
+        ):
             site.absorb(verbose)
         return site
 

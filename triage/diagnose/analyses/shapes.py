@@ -46,7 +46,7 @@ def dimension_names(cause: Cause, model: ir.Model, subject: Subject) -> None:
     for shared in [name] if name in places else [each for each, axes in places.items() if len(axes) > 1]:
         axes = [f"axis {axis} of {value.name}{_size_at(subject, value, axis)}" for value, axis in places[shared]]
         cause.facts.append(f"The name {shared!r} is on {listed(axes, most=8)}.")
-        cause.nodes.update(dict.fromkeys(use.node for value, _ in places[shared] for use in value.uses()[:1]))
+        cause.nodes.update(dict.fromkeys(use.node for value, _ in places[shared] for use in [*value.uses()][:1]))
 
 
 def _size_at(subject: Subject, value: ir.Value, axis: int) -> str:

@@ -1,0 +1,122 @@
+"""Causes, not cascades; and no guess."""
+
+import pytest
+
+from triage.diagnose.match import diagnose, read_log
+from triage.diagnose.subject import Subject
+from triage.releases import Release
+
+TOPK = "[E] Error Code 4: API Usage Error (ITopKLayer /head/TopK: K exceeds the maximum value allowed (3840).)"
+NO_DRIVER = (
+    "[E] [TRT] Error Code 1: Cuda Runtime (cudaError 35: CUDA driver version is insufficient for CUDA runtime version)"
+)
+CASCADE = [
+    "[E] Error[2]: [builder.cpp::build::609] Error Code 2: Internal Error (Assertion enginePtr != nullptr failed. )",
+    "[E] Engine could not be created from network",
+    "[E] Engine set up failed",
+    "&&&& FAILED TensorRT.trtexec [TensorRT v8601] # trtexec",
+]
+
+
+@pytest.fixture
+def errors(catalog):
+    def run(*lines, **known):
+        return [each for each in diagnose(lines, Subject(**known), catalog) if each.severity == "error"]
+
+    return run
+
+
+def test_an_error_with_no_rule_is_unknown(errors):
+    (finding,) = errors("[E] Error Code 4: Internal Error (/a/Conv_1: the moon is full)", *CASCADE)
+    assert (finding.rule, finding.lines) == ("unknown", ["Error Code 4: Internal Error (/a/Conv_1: the moon is full)"])
+    assert [node.name for node in finding.nodes] == ["/a/Conv_1"]
+    assert any("reduce" in line for line in finding.advice)
+
+
+def test_a_cascade_alone_is_unknown(errors):
+    assert [each.rule for each in errors(*CASCADE)] == ["unknown"]
+
+
+def test_repeats_merge_and_cascades_go(errors):
+    (finding,) = errors(TOPK, TOPK, TOPK.replace("/head", "/neck"), *CASCADE)
+    assert finding.message == "TopK asks for more than 3840 elements (2 nodes)"
+
+
+def test_an_unexplained_node_is_not_hidden_by_an_explained_one(errors):
+    found = errors(
+        "In node 1 with name: a and operator: Det (checkDet): UNSUPPORTED_NODE: false",
+        "In node 2 with name: b and operator: DFT (checkDFT): UNSUPPORTED_NODE: false",
+        "In node 3 with name: c and operator: Conv (importConv): INVALID_NODE: the moon is full",
+    )
+    assert [(each.rule, each.nodes[0].name) for each in found] == [
+        ("unsupported-operator", "a"),
+        ("unsupported-operator", "b"),
+        ("unknown", "c"),
+    ]
+
+
+def test_a_refused_layer_is_the_cause_of_the_assertion_that_follows(errors):
+    (finding,) = errors(
+        "[E] [TRT] (Unnamed Layer* 0) [Convolution]: at least 4 dimensions are required for input",
+        "While parsing node number 2 [Add]:",
+        "ERROR: builtin_op_importers.cpp:306 In function combineTensorsElementwise:",
+        "[8] Assertion failed: tensor->getDimensions().nbDims == combined->getDimensions().nbDims",
+    )
+    assert finding.rule == "rank-or-axis-limit"
+
+
+def test_a_successful_log_has_no_error(errors):
+    assert not errors(
+        "[I] [TRT] No importer registered for op: EfficientNMS_TRT. Attempting to import as plugin.",
+        "[I] [TRT] Successfully created plugin: EfficientNMS_TRT",
+        "[E] Error[2]: [buffer.cpp::resize::161] Error Code 2: OutOfMemory (no further information)",
+        "[E] Error Code 9: the moon is full",
+        "&&&& PASSED TensorRT.trtexec [TensorRT v8601] # trtexec",
+    )
+
+
+def test_a_later_success_does_not_hide_a_failed_run(errors):
+    assert [each.rule for each in errors(TOPK, *CASCADE, "&&&& PASSED TensorRT.trtexec")] == ["topk-k-limit"]
+
+
+def test_a_missing_gpu_is_the_cause_only_if_nothing_was_parsed(errors):
+    assert [each.rule for each in errors(NO_DRIVER)] == ["cuda-init-failure"]
+    assert not errors("[I] [TRT] Input filename: model.onnx", NO_DRIVER)
+    assert not errors(NO_DRIVER, has_gpu=False, stage="build")
+
+
+@pytest.mark.parametrize(
+    ("line", "release"),
+    [
+        ("&&&& RUNNING TensorRT.trtexec [TensorRT v8503] # trtexec", "8.5.3"),
+        ("&&&& FAILED TensorRT.trtexec [TensorRT v101300] [b35] # trtexec", "10.13.0"),
+        ("[I] TensorRT version: 10.3.0", "10.3.0"),
+        ("[I] TensorRT-RTX version: 1.4.0", "rtx-1.4.0"),
+        ("ERROR: /sw/DIT/release/5.0/parsers/onnx/a.cpp:1 In function f:", "5.0"),
+        ("pip install torch-tensorrt-2.1.0", "None"),
+    ],
+)
+def test_the_release_comes_from_the_log(line, release, catalog):
+    assert str(read_log([line], Subject(), catalog).release) == release
+
+
+def test_advice_fits_the_release(errors):
+    line = "In node 1 (importFallbackPluginImporter): UNSUPPORTED_NODE: No importer registered for op: Col2Im"
+    old, new = (" ".join(errors(line, target=Release.parse(target))[0].advice) for target in ("8.5", "10.3"))
+    assert "takes the node" in old and "not looked up" not in old
+    assert "not looked up" in new and "takes the node" not in new
+
+
+def test_a_limit_is_rtx_only_just_on_rtx(errors):
+    line = "In node 1 (importScatterElements): UNSUPPORTED_NODE_ATTR: Unsupported reduction type"
+    assert [errors(line, release=Release.parse(each))[0].rtx_only for each in ("rtx-1.7", "10.3")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("reference", "words"),
+    [("ran", "export is sound"), ("invalid", "export is at fault"), ("rejected-input", "shapes or the export")],
+)
+def test_onnx_runtimes_outcome_is_part_of_the_same_finding(errors, reference, words):
+    (finding,) = errors(TOPK, reference=reference, reference_error="k is too large")
+    assert words in " ".join(finding.facts)
+    assert ("ONNX Runtime said: k is too large" in finding.facts) == (reference != "ran")

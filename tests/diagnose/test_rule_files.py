@@ -1,0 +1,64 @@
+"""A team's own rules, sound and malformed."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from triage.diagnose.catalog import load_catalog
+from triage.diagnose.match import diagnose
+from triage.diagnose.subject import Subject
+from triage.errors import TriageError
+
+RULE = """
+title = "Our decoder needs its plugin"
+stage = "parse"
+signatures = ['No importer registered for op: (?P<op>OurDecoder)']
+message = "Load the plugin for {op}"
+cause = "It is ours."
+advice = ["Ask for {nothing}.", "Pass --plugin libours.so."]
+example = { log = "No importer registered for op: OurDecoder", not_reproduced = "It needs the plugin." }
+"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_teams_rule_wins_over_a_built_in_one(tmp_path, encoding):
+    (tmp_path / "our-decoder.toml").write_text(RULE, encoding=encoding, newline="\r\n")
+    (finding,) = diagnose(["No importer registered for op: OurDecoder"], Subject(), load_catalog([tmp_path]))
+    assert (finding.rule, finding.message) == ("our-decoder", "Load the plugin for OurDecoder")
+    assert finding.advice == ["Pass --plugin libours.so."]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "field"),
+    [
+        ('cause = "It is ours."', "", "`cause` is missing"),
+        ("cause =", "reason =", "`reason` is no field"),
+        ('"parse"', '"parsing"', "`stage` is wrong"),
+        ('"parse"', "3", "`stage` must be text"),
+        ("OurDecoder)'", "OurDecoder'", "`signatures[0]` is no regular expression"),
+        ("'No importer", "'|No importer", "`signatures[0]` matches every line"),
+        ('"Ask for {nothing}."', '{ text = "a", releases = ["new"] }', "`advice[0].releases` is wrong"),
+        ("message =", 'supersedes = ["absent"]\nmessage =', "`supersedes` names absent"),
+        ("message =", 'condition = [{ predicate = "absent" }]\nmessage =', "`condition.predicate` names absent"),
+        ("message =", 'analysis = "absent"\nmessage =', "`analysis` is not one of"),
+        (', not_reproduced = "It needs the plugin."', "", "`example.not_reproduced` is missing"),
+        ('"It is ours."', '"It is ours.', "not valid TOML"),
+    ],
+)
+def test_a_malformed_rule_names_its_file_and_field(tmp_path, old, new, field):
+    (tmp_path / "ours.toml").write_text(RULE.replace(old, new, 1))
+    with pytest.raises(TriageError, match=rf"ours\.toml.*{re.escape(field)}"):
+        load_catalog([tmp_path])
+
+
+def test_a_folder_without_rules_is_refused(tmp_path):
+    for folder in (tmp_path, tmp_path / "absent"):
+        with pytest.raises(TriageError, match="Check the path"):
+            load_catalog([folder])
+
+
+def test_the_manuals_rule_loads(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/writing-rules.md").read_text()
+    (tmp_path / "shown.toml").write_text(page.split("```toml\n")[1].split("```")[0])
+    assert load_catalog([tmp_path])["shown"].condition[0].ops == ("TopK",)
