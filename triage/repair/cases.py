@@ -28,10 +28,11 @@ class Case:
     feed: Feed
     edge: bool = False  # its values are not like real ones
     beyond: bool = False  # its shapes lie outside the profile
+    expected: Feed | None = None  # if the original has already run on it
 
 
 def planned_cases(plan: Plan) -> list[Case]:
-    return [Case(sample.label, sample.feed) for sample in plan.samples]
+    return [Case(sample.label, sample.feed, expected=sample.expected) for sample in plan.samples]
 
 
 def further_cases(job: Job, plan: Plan, round_: int) -> Iterator[Case]:

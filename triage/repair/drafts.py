@@ -21,8 +21,6 @@ KINDS: tuple[RewriteKind, ...] = ("exact", "approximate", "interface")
 MAX_ADDED_NODES = 5000  # for each faulty node
 MAX_ADDED_BYTES = 2**27  # beyond four times the model's own weights, which is what int8 takes as float32
 
-# With no rule to go by, these are still safe to try, because each is proven.
-_FOR_UNKNOWN = ("lower", "retype", "fold", "mend")
 _MOST_SHOWN = 40
 
 
@@ -46,7 +44,7 @@ class Draft:
 
 def candidates(finding: Finding, catalog: Catalog) -> list[Rewrite]:
     """The rewrites that the finding's rule names and that fit its nodes, in the order to try them."""
-    named = _FOR_UNKNOWN if finding.rule == "unknown" else catalog[finding.rule].rewrites
+    named = catalog[finding.rule].rewrites
     ops = {node.op for node in finding.nodes}
     fitting = [
         each

@@ -38,7 +38,10 @@ def _search(state: State, part: ir.Model, allowed: Collection[RewriteKind]) -> t
     assert state.evidence is not None and state.prover is not None
     job, whole = state.attempt.job, state.prover.plan
     planned = {id(sample.feed) for sample in whole.samples}
-    runs = [(replace(case, feed=fitted(all_, part) or {}), all_, id(case.feed)) for case, all_ in state.evidence.runs]
+    runs = [
+        (replace(case, feed=fitted(all_, part) or {}, expected=None), all_, id(case.feed))
+        for case, all_ in state.evidence.runs
+    ]
     samples = [Sample(case.label, case.feed) for case, _, origin in runs if origin in planned]
     plan = Plan(samples, Profile.around(*(each.feed for each in samples)), "ran", random_outputs=whole.random_outputs)
     job.bench.progress("trying the part behind the cut")

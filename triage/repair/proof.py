@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import zlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -48,19 +49,21 @@ class Prover:
     def __init__(self, job: Job, plan: Plan, evaluator: bool) -> None:
         self.job, self.plan, self.evaluator = job, plan, evaluator
         self.known: list[tuple[Case, Feed]] = []
+        self._last: tuple[list[ir.Model], list[_Run]] = [], []
         self._rounding = rounding_of(job.typed)
         self._timeout = job.settings.timeout
 
     def learn(self, cases: Iterable[Case]) -> list[tuple[Case, Feed]]:
         """The cases that the original accepts, each with its outputs."""
-        names = [value.name or "" for value in self.job.model.graph.outputs]
         learnt: list[tuple[Case, Feed]] = []
-        with _Session(self, self.job.model, self.evaluator) as session:
+        with _session(self.job, self.job.model, self.evaluator) as session:
             for case in cases:
                 if len(learnt) > 2 and sum(_bytes(each.feed) + _bytes(out) for each, out in learnt) > _KEPT_BYTES:
                     break
-                if (outcome := session.run(case.feed, self._timeout)).ok:
-                    learnt.append((case, {name: outcome.outputs[name] for name in names}))
+                if case.expected is not None and not session.random:
+                    learnt.append((case, case.expected))
+                elif (outcome := session.run(case.feed, self._timeout)).ok:
+                    learnt.append((case, outcome.outputs))
                     # Edge values can keep a loop from ending.
                     self._timeout = min(self._timeout, max(_SHORTEST_TIMEOUT, 100 * outcome.seconds))
         return learnt
@@ -73,11 +76,10 @@ class Prover:
         only_those: bool,
     ) -> Evidence:
         """`changed` names the tensors that rewritten nodes give, and `only_those` says that nothing else changed."""
-        known = self.known
         tolerance = max(APPROXIMATE, self._rounding) if "approximate" in kinds else self._rounding
         evidence, retyped = Evidence(), "interface" in kinds
         compared: list[tuple[Case, Feed]] = []
-        for (case, expected), run in zip(known, self._run_parts(parts, [case for case, _ in known]), strict=True):
+        for (case, expected), run in zip(self.known, self._runs_of(parts), strict=True):
             if run.tensors is None and (run.failure is None or case.beyond):
                 evidence.bounded = evidence.bounded or (run.failure and case.label)
                 continue
@@ -109,6 +111,14 @@ class Prover:
             evidence.blind = len(flat) == len(compared[0][1]) and (inner is None or inner[1])
         return evidence
 
+    def _runs_of(self, parts: Sequence[ir.Model]) -> list[_Run]:
+        """The final proof is of the parts that were checked last, so it runs only the cases learnt since."""
+        last, runs = self._last
+        runs = runs if last == list(parts) else []
+        runs += self._run_parts(parts, [case for case, _ in self.known[len(runs) :]])
+        self._last = list(parts), runs
+        return runs
+
     def _flat(self, compared: Sequence[tuple[Case, Feed]]) -> list[str]:
         """The outputs that should move with the inputs, and hardly do."""
         moving = data_dependent(self.job.model)
@@ -137,7 +147,7 @@ class Prover:
     def _run_parts(self, parts: Sequence[ir.Model], cases: Sequence[Case], evaluator: bool = False) -> list[_Run]:
         runs = [_Run(dict(case.feed)) for case in cases]
         for part in parts:
-            with _Session(self, part, evaluator, self.evaluator) as session:
+            with _session(self.job, part, evaluator, self.evaluator) as session:
                 for run in runs:
                     if run.tensors is None or (feed := fitted(run.tensors, part)) is None:
                         run.tensors = None
@@ -145,34 +155,35 @@ class Prover:
                         run.tensors |= feed | outcome.outputs
                     else:
                         death = outcome.death and f"it ended with {outcome.death.detail}"
-                        run.tensors, run.failure = None, death or reference_words(outcome, self.job)
+                        run.tensors, run.failure = None, death or reference_words(outcome, session.job)
         return runs
 
 
+@contextlib.contextmanager
+def _session(job: Job, model: ir.Model, evaluator: bool, or_evaluator: bool = False) -> Iterator[_Session]:
+    random = any(map(is_random, all_nodes(model)))
+    with job.with_model(_seeded(model) if random else model) as opened:
+        yield _Session(opened, random, evaluator, or_evaluator)
+
+
+@dataclass
 class _Session:
-    """One model in the reference's child. Its random operators give the same numbers in every run."""
+    """One model in the reference's child. A random one is loaded anew for each run, which restarts its generators."""
 
-    def __init__(self, prover: Prover, model: ir.Model, evaluator: bool, or_evaluator: bool = False) -> None:
-        self._reference, self._timeout = prover.job.bench.reference, prover.job.settings.timeout
-        self._random = any(map(is_random, all_nodes(model)))
-        self._scratch = prover.job.bench.scratch(_seeded(model) if self._random else model)
-        self._evaluator, self._or_evaluator = evaluator, or_evaluator
-        self._loaded: Outcome | None = None
-
-    def __enter__(self) -> _Session:
-        self._file = self._scratch.__enter__()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._scratch.__exit__(None, None, None)
+    job: Job
+    random: bool
+    evaluator: bool
+    or_evaluator: bool
+    loaded: Outcome | None = None
 
     def run(self, feed: Feed, timeout: float) -> Outcome:
-        if self._loaded is None or (self._random and self._loaded.ok):
-            self._loaded = self._reference.load(self._file, self._timeout, self._evaluator)
-        outcome = self._reference.run(feed, timeout) if self._loaded.ok else self._loaded
+        reference = self.job.bench.reference
+        if self.loaded is None or (self.random and self.loaded.ok):
+            self.loaded = reference.load(self.job.file, self.job.settings.timeout, self.evaluator)
+        outcome = reference.run(feed, timeout) if self.loaded.ok else self.loaded
         # What kept ONNX Runtime from running the original, such as its opset or its types, may still hold.
-        if not outcome.ok and self._or_evaluator and not self._evaluator:
-            self._evaluator, self._loaded = True, None
+        if not outcome.ok and self.or_evaluator and not self.evaluator:
+            self.evaluator, self.loaded = True, None
             return self.run(feed, timeout)
         return outcome
 

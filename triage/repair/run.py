@@ -89,9 +89,8 @@ def _repair(job: Job, allowed: set[RewriteKind]) -> tuple[State, State, Search, 
             return start, state, search, []
         job.bench.progress("proving the repair on fresh inputs")
         prover.known += prover.learn(further_cases(prover.job, prover.plan, round_))
-        evidence = prover.check(
-            [state.model, *state.rest], state.kinds, changed_tensors(state.changes), state.only_nodes
-        )
+        parts, changed = [state.model, *state.rest], changed_tensors(state.changes)
+        evidence = prover.check(parts, state.kinds, changed, state.only_nodes)
         if not evidence.problem and ("interface" in state.kinds or not evidence.bounded):
             return start, replace(state, evidence=evidence), search, []
     problem = evidence.problem or f"it does not run at {evidence.bounded}"

@@ -78,7 +78,9 @@ def _refusals(reasons: dict[str, str], state: State) -> list[str]:
         for name, reason in reasons.items()
         if all_rewrites()[name].ops or name == "cut" or not reason.startswith("declined")
     ]
-    return [f"The rewrite {line}" for line in telling[:_MOST_REFUSALS]] or ["No rewrite applies to it."]
+    return [f"The rewrite {line}" for line in telling[:_MOST_REFUSALS]] or [
+        "None of the allowed rewrites applies to it."
+    ]
 
 
 def _helpful_flag(state: State, search: Search, finding: Finding, output: str) -> list[str]:

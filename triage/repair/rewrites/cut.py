@@ -31,7 +31,7 @@ def cut(context: Context, nodes: list[ir.Node]) -> None:
         if not stuck:
             break
         starts |= {node for node in stuck if node is not None}
-    if all(node.op_type in ("Identity", "Constant") for node in ancestors(handed)):
+    if all(node.op_type in ("Identity", "Cast", "Constant") for node in ancestors(handed)):
         raise Decline("nothing is computed before it, so no part would be left for TensorRT")
 
     rest = clone(context.model)
