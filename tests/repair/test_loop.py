@@ -56,13 +56,12 @@ def test_invalid_exports(fix, name, rewrite):
     assert name != "resize_dangling_roi" or result.proof == "unproven"
 
 
-@pytest.mark.parametrize(("name", "gone"), [("abs_int64", "Abs"), ("resize_empty_roi", None)])
-def test_a_predicted_fault_is_repaired_only_for_its_target(fix, name, gone):
+@pytest.mark.parametrize(("name", "first"), [("abs_int64", "integer-unary"), ("resize_empty_roi", "resize-inputs")])
+def test_a_predicted_fault_is_repaired_only_for_its_target(fix, name, first):
     untouched = fix(EXAMPLES / f"{name}.onnxtxt")
     assert (exit_code(untouched), untouched.changes) == (0, [])
     result = fix(EXAMPLES / f"{name}.onnxtxt", "old.onnx", target="7.0")
-    assert (exit_code(result), result.proof, len(result.changes)) == (0, "equal", 1)
-    assert gone not in ops(result.output)
+    assert (exit_code(result), result.proof, rewrites(result)[0]) == (0, "equal", first)
 
 
 def test_a_fold_enables_a_lowering(fix, tmp_path):

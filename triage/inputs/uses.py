@@ -12,7 +12,7 @@ _MOVES_VALUES = {"Cast", "Concat", "Expand", "Flatten", "Gather", "Identity", "R
 _MOVES_VALUES |= {"Tile", "Transpose", "Unsqueeze"}
 _ARITHMETIC = {"Add", "Sub", "Mul", "Div", "Floor", "Ceil", "Min", "Max", "ReduceProd", "ReduceSum", "CumSum"}
 _INDEXES = {"Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND"}
-_SHAPE_INPUTS = {
+SHAPE_INPUTS = {
     "Reshape": (1,),
     "Expand": (1,),
     "Tile": (1,),
@@ -42,7 +42,7 @@ def trace_uses(start: ir.Value) -> Uses:
         value, unchanged = pending.pop()
         for node, index in value.uses():
             op = node.op_type
-            if index in _SHAPE_INPUTS.get(op, ()):
+            if index in SHAPE_INPUTS.get(op, ()):
                 uses.shapes.append((node, index))
             elif op in _INDEXES and index == 1:
                 uses.tables += _indexed_sizes(node, value) if unchanged else []

@@ -59,21 +59,17 @@ def opset_up(context: Context, nodes: list[ir.Node]) -> None:
 
 @rewrite("opset-down", "opset", "converts the model to an older opset", cost=6, whole_model=True)
 def opset_down(context: Context, nodes: list[ir.Node]) -> None:
-    """To just before the faulty nodes' present definition, or else to the newest opset that the release reads."""
+    """To just before the faulty nodes took their present form."""
     current = opset(context.model)
     older = [
         next((version for version in range(current - 1, 0, -1) if not _means_the_same(node, current, version)), 0)
         for node in nodes
         if node.domain == "" and _schema(node.op_type, current) is not None
     ]
-    target = min([_newest_opset(context), *(version for version in older if version >= _OLDEST_SUPPORTED)])
-    if not _OLDEST_SUPPORTED <= target < current:
+    target = min((version for version in older if version >= _OLDEST_SUPPORTED), default=current)
+    if target == current:
         raise Decline("no older opset that TensorRT reads defines it differently")
     convert_opset(context, target)
-
-
-def _newest_opset(context: Context) -> int:
-    return onnx.defs.onnx_opset_version()
 
 
 def convert_opset(context: Context, target: int) -> None:

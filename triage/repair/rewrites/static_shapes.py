@@ -7,23 +7,8 @@ import onnx_ir as ir
 
 from triage.graph.edit import infer_shapes
 from triage.graph.walk import ancestors, constant, real_inputs
+from triage.inputs.uses import SHAPE_INPUTS
 from triage.repair.rewrite import Context, Decline, Site, rewrite
-
-# The inputs of an operator that TensorRT takes as shape tensors.
-_SIZE_INPUTS = {
-    "Reshape": (1,),
-    "Expand": (1,),
-    "Tile": (1,),
-    "Split": (1,),
-    "TopK": (1,),
-    "Pad": (1,),
-    "OneHot": (1,),
-    "Resize": (3,),
-    "ConstantOfShape": (0,),
-    "Range": (0, 1, 2),
-    "Slice": (1, 2, 3, 4),
-    "Col2Im": (1, 2),
-}
 
 
 @rewrite("static-view", "fold", "writes its target shape out", ops=["Reshape"], cost=2)
@@ -76,7 +61,7 @@ def _is_static(shape: ir.Shape | None) -> bool:
 def pin_size_inputs(context: Context, nodes: list[ir.Node]) -> None:
     graph = context.model.graph
     around = ancestors(value for node in nodes for value in node.outputs) if nodes else set(graph)
-    sources = _size_sources(around)
+    sources = size_sources(around)
     pinned = [
         value for value in real_inputs(context.model) if value in sources and value.name in context.profile.values
     ]
@@ -92,13 +77,13 @@ def pin_size_inputs(context: Context, nodes: list[ir.Node]) -> None:
     infer_shapes(context.model)
 
 
-def _size_sources(nodes: set[ir.Node]) -> set[ir.Value]:
+def size_sources(nodes: set[ir.Node]) -> set[ir.Value]:
     """The values whose contents, not only whose shapes, decide the sizes in these nodes."""
     pending = [
         value
         for node in nodes
         for index, value in enumerate(node.inputs)
-        if index in _SIZE_INPUTS.get(node.op_type, ())
+        if index in SHAPE_INPUTS.get(node.op_type, ())
     ]
     found: set[ir.Value] = set()
     while pending:
