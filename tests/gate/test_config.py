@@ -12,7 +12,7 @@ CONFIG = """
 target = "8.6"
 fp16 = true
 ignore = ["a"]
-fail-on = "warning"
+fail-on = "Warning"
 
 [models."export/**/det*.onnx"]
 shape = { x = [1, 3, 64, 64] }

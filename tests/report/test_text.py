@@ -24,9 +24,9 @@ def test_a_finding_reads_like_a_compiler_error():
 def test_a_result_names_its_tensorrt_and_the_stages_that_did_not_run():
     assert text.render([failed()]).splitlines()[:4] == [
         "volo.onnx: failed at parse",
-        "  with      TensorRT-RTX 1.7.1, no GPU",
-        "  stages    load passed, reference passed, parse failed",
-        "  not run   build, run, compare: the parse failed",
+        "  with       TensorRT-RTX 1.7.1, no GPU",
+        "  stages     load passed, reference passed, parse failed",
+        "  not run    build, run, compare: the parse failed",
     ]
 
 
@@ -35,7 +35,7 @@ def test_inputs_comparisons_and_repairs_are_shown():
     assert "y y[2,3], from [1,3] to [4,3]" in report
     assert "y differs on y: y, max error 0.5, mean 0.01, cosine 0.900000" in report
     assert "repairs wrong-output (exact, max error 0, +3 nodes, +64 bytes of weights)" in report
-    assert "proof     equal" in report
+    assert "proof      equal" in report
 
 
 def test_colour_adds_nothing_but_colour():

@@ -181,8 +181,10 @@ def _converted(value: Any, kind: str, place: str) -> Any:
 
 def checked(key: str, value: Any, place: str) -> Any:
     """Refuses what no model could be checked with, whether it comes from a flag or a file."""
-    if key in _CHOICES and value not in _CHOICES[key]:
-        raise TriageError(f"{place} is {' or '.join(_CHOICES[key])}, not {value!r}.")
+    if key in _CHOICES:
+        if value.lower() not in _CHOICES[key]:
+            raise TriageError(f"{place} is {' or '.join(_CHOICES[key])}, not {value!r}.")
+        return value.lower()
     if key in _LEAST and not _LEAST[key] <= value < 2**32:
         raise TriageError(f"{place} must be from {_LEAST[key]} to {2**32 - 1}, not {value}.")
     if key == "target":

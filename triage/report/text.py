@@ -62,10 +62,11 @@ class _Writer:
         for setting in overview.environments(results):
             yield from self.row("with", setting)
         for reason in list(dict.fromkeys(each.reason for each in quiet if each.reason))[:_MOST_ROWS]:
-            yield from self.row("built", reason)
-        blocked = Counter(rule for each in results for rule in sorted({error.rule for error in each.errors}))
+            yield from self.row("unverified", reason)
+        pairs = {(error.rule, wording.model_name(each)) for each in results for error in each.errors}
+        blocked = Counter(rule for rule, _ in sorted(pairs))
         for rule, number in blocked.most_common(_MOST_ROWS):
-            yield from self.row("to fix", f"{rule} blocks {number:,}")
+            yield from self.row("to fix", f"{rule} blocks {wording.count(number, 'model')}")
         if any(each.gate for each in results):
             failing = sum(bool(exit_code(each)) for each in results)
             yield from self.row("gate", f"fails for {failing:,} of {len(results):,}" if failing else "passes")
@@ -93,7 +94,7 @@ class _Writer:
         )
 
     def row(self, label: str, text: str) -> Iterator[str]:
-        return self.block(f"  {label:<9}", "error" if label == "error" else "faint", text)
+        return self.block(f"  {label:<10}", "error" if label == "error" else "faint", text)
 
     def result(self, result: Result) -> Iterator[str]:
         yield self.heading(result)

@@ -54,7 +54,10 @@ def outcome(result: Result) -> str:
         return "not checked"
     if result.command == "explain":
         return count(len(result.errors), "error") if result.errors else "no error found"
-    return f"failed at {result.stage}" if result.verdict == "failed" and result.stage else result.verdict
+    verdict = f"failed at {result.stage}" if result.verdict == "failed" and result.stage else result.verdict
+    if result.output and result.changes:  # the verdict is then the new model's
+        return f"{'changed' if exit_code(result) else 'repaired'}, now {verdict}"
+    return f"{verdict}, reduced" if result.output and result.command == "reduce" else verdict
 
 
 def release(result: Result) -> str:
@@ -142,7 +145,7 @@ def change_effects(change: Change) -> str:
 
 def outcome_details(result: Result) -> list[tuple[str, str]]:
     """Why the verdict is what it is, and what was written, as labelled lines."""
-    rows = [("error", result.error), ("why", result.reason)]
+    rows = [("error", result.error), ("unverified" if result.verdict == "built" else "why", result.reason)]
     rows += [("wrote", path) for path in dict.fromkeys([result.output, *result.parts])]
     rows.append(("proof", result.proof and _PROOFS[result.proof]))
     if gate := result.gate:

@@ -1,0 +1,93 @@
+"""Writes the sample reports and docs/report.png again, by running the tool on the examples.
+
+python sample_reports/regenerate.py [NAME...] [--python EXE]
+"""
+
+import argparse
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent
+WRONG_ANSWER = "wrong-answer"
+PICTURED = "4-col2im"
+
+# Name: the command, the exit code that it must give, and the formats besides text.
+SAMPLES = {
+    "1-attribute-not-found": ("check examples/view_mislabelled_opset.onnxtxt", 1, "html"),
+    "2-reshape-wildcard": ("check examples/reshape_wildcard.onnxtxt --shape x:1x16x8", 1, "html"),
+    "3-unary-type": ("check examples/abs_int64.onnxtxt --target 7.2", 1, "html"),
+    "4-col2im": ("check examples/exports/fold_dynamo.onnx", 1, "html json"),
+    "5-missing-tensor": ("check examples/resize_dangling_roi.onnxtxt", 1, "html"),
+    "repair": ("fix examples/exports/fold_dynamo.onnx -o fixed.onnx", 0, "html"),
+    "summary": ("check examples/exports", 1, "html md csv xml sarif"),
+}
+
+
+def run(folder: Path, line: str, *more: str) -> int:
+    """In a copy of the examples, so that no report names this machine's folders."""
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "XDG_CACHE_HOME": tempfile.mkdtemp(dir=folder)}
+    print(f"trt-triage {line}", flush=True)
+    command = [sys.executable, "-m", "triage", *shlex.split(line), *more]
+    return subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, check=False).returncode
+
+
+def publish(folder: Path, name: str, line: str, expected: int, suffixes: str) -> None:
+    files = [f"{name}.{suffix}" for suffix in ("txt", *suffixes.split())]
+    if (code := run(folder, line, *(f"--save={file}" for file in files))) != expected:
+        sys.exit(f"{name} exited with {code}, not {expected}. Its sample is left as it was.")
+    for file in files:
+        shutil.copy(folder / file, HERE)
+
+
+def wrong_answer(folder: Path, python: str | None) -> None:
+    """Only a GPU shows a wrong answer, so elsewhere the saved result is rendered again."""
+    fresh, kept = folder / "fresh.json", HERE / f"{WRONG_ANSWER}.json"
+    run(folder, "check examples/exports/grid4d_dynamo.onnx", f"--save={fresh}", *[f"--python={python}"] * bool(python))
+    if fresh.exists() and json.loads(fresh.read_text())["results"][0]["stage"] == "compare":
+        shutil.copy(fresh, kept)
+    else:
+        print(f"No wrong answer was seen here; {kept.name} comes from TensorRT 8.6.0 on a GPU.")
+    if kept.exists():
+        publish(folder, WRONG_ANSWER, f"report {Path(shutil.copy(kept, folder)).name}", 1, "html")
+
+
+def picture(folder: Path) -> None:
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if chromium is None:
+        print("Chromium was not found, so docs/report.png stays as it is.")
+        return
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--hide-scrollbars"]
+    flags += [f"--user-data-dir={folder}/browser", "--window-size=1120,860", "--force-device-scale-factor=1.5"]
+    page = (HERE / f"{PICTURED}.html").as_uri()
+    subprocess.run([chromium, *flags, f"--screenshot={ROOT}/docs/report.png", page], check=True, capture_output=True)
+
+
+def main() -> None:
+    known = [*SAMPLES, WRONG_ANSWER]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", default=known, help=", ".join(known))
+    parser.add_argument("--python", help="the interpreter whose TensorRT gives the wrong answer")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(known):
+        parser.error(f"there is no sample {min(unknown)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        shutil.copytree(ROOT / "examples", folder / "examples")
+        for name in arguments.names:
+            if name == WRONG_ANSWER:
+                wrong_answer(folder, arguments.python)
+            else:
+                publish(folder, name, *SAMPLES[name])
+        if PICTURED in arguments.names:
+            picture(folder)
+
+
+if __name__ == "__main__":
+    main()
