@@ -13,9 +13,10 @@ from triage.inputs.plan import Plan, Sample
 from triage.isolate.examine import examine
 from triage.pipeline.job import open_job
 from triage.repair.cases import fitted
-from triage.repair.loop import Search, plan_for
+from triage.repair.loop import Search
 from triage.repair.proof import Evidence, Prover
 from triage.repair.state import State
+from triage.repair.step import plan_for
 from triage.results import RewriteKind
 from triage.runners.messages import Feed, Profile
 

@@ -6,45 +6,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-import onnx_ir as ir
-
-from triage.graph.walk import all_nodes, ancestors
-from triage.inputs.plan import Plan, Sample
-from triage.isolate.examine import examine
-from triage.pipeline.job import Job, open_job
-from triage.pipeline.reference import run_reference
-from triage.repair.cases import fitted, fitted_plan, further_cases, planned_cases
 from triage.repair.drafts import KINDS, Draft, candidates, make_draft, turns
 from triage.repair.offers import kinds_for
-from triage.repair.proof import Evidence, Prover, is_random
 from triage.repair.rewrite import Context, Decline, Rewrite
-from triage.repair.state import Mark, State, changed_tensors, marks_of
+from triage.repair.state import Mark, State, marks_of
+from triage.repair.step import advance
 from triage.results import Change, Finding, RewriteKind
-from triage.settings import Settings
 
-NEEDS_INTERFACE = "--allow interface accepts that"
 MAX_STEPS = 200  # rewrites tried in TensorRT
 _MAX_DEAD_ENDS = 8
 _MAX_REPEATS = 6  # of one rewrite on one operator's output, as when a definition holds another
-
-
-def first_state(job: Job) -> State:
-    attempt = examine(job)
-    if attempt.plan.state == "ran":
-        return State(attempt, _prover(job, attempt.plan, evaluator=False))
-    job.bench.progress("running ONNX's evaluator")
-    # It is slow, and no use if it cannot finish.
-    patient = replace(job, settings=replace(job.settings, timeout=min(job.settings.timeout, job.settings.budget)))
-    plan, _ = run_reference(patient, evaluator=True)
-    if plan.state != "ran":
-        return State(attempt, None, unproven=True)
-    return State(attempt, _prover(job, plan, evaluator=True))
-
-
-def _prover(job: Job, plan: Plan, evaluator: bool) -> Prover:
-    prover = Prover(job, plan, evaluator)
-    prover.known = prover.learn([*planned_cases(plan), *further_cases(job, plan, 0)])
-    return prover
 
 
 class Search:
@@ -125,45 +96,12 @@ class Search:
 
     def _step(self, state: State, draft: Draft, finding: Finding) -> State | None:
         self._steps += 1
-        child = self._tried(state, draft)
+        child = advance(state, draft, self.allowed)
         if isinstance(child, State) and not marks_of(finding) <= child.marks:
             return child
         reason = child if isinstance(child, str) else "the finding stayed"
         self._refuse(finding, draft.changes[-1].rewrite, f"rolled back: {reason}")
         return None
-
-    def _tried(self, state: State, draft: Draft) -> State | str:
-        """The state after a draft, or what is wrong with the draft."""
-        job, model, prover = state.attempt.job, draft.context.model, state.prover
-        if "interface" not in draft.kinds:
-            _keep_declared_outputs(model, state.model)
-        changes, only_nodes = [*state.changes, *draft.changes], state.only_nodes and draft.only_nodes
-        evidence, plan = None, None
-        if prover is not None:
-            job.bench.progress(f"proving {draft.changes[-1].rewrite}")
-            kinds = {change.kind for change in changes}
-            evidence = prover.check([model, *draft.context.rest], kinds, changed_tensors(changes), only_nodes)
-            if evidence.problem:
-                return evidence.problem
-            if evidence.bounded and not (state.evidence and state.evidence.bounded):
-                if "interface" not in self.allowed:
-                    return f"it holds only for the shapes built, and not at {evidence.bounded}; {NEEDS_INTERFACE}"
-                draft.changes[-1].kind = "interface"
-                draft.changes[-1].summary += ", for the shapes built only"
-            for change in draft.changes:
-                change.max_error = evidence.max_error
-            plan = plan_for(model, prover.plan, evidence)
-        with open_job(job.bench, model, job.path, _settings_for(model, job)) as rewritten:
-            attempt = examine(rewritten, plan)
-            guessed = plan is not None and plan.guessed and attempt.trial.about_shapes
-            if guessed and attempt.trial.failed == "build" and not any(each.kind == "interface" for each in changes):
-                # The sizes were guessed before the model could be built, so they may be what is wrong.
-                attempt = min(attempt, examine(rewritten), key=lambda each: each.trial.failed is not None)
-            if prover is None and attempt.plan.state == "ran":  # it is the standard for the rewrites that follow
-                prover = _prover(rewritten, attempt.plan, evaluator=False)
-        if prover is None and not attempt.trial.failed:
-            return "ONNX Runtime cannot run the result, nor the original, so nothing vouches for it"
-        return State(attempt, prover, state.unproven, changes, draft.context.rest, evidence, only_nodes)
 
 
 def _key(finding: Finding) -> Mark:
@@ -174,39 +112,6 @@ def context_of(state: State) -> Context:
     job = state.attempt.job
     release = job.target or job.bench.tensorrt.installation.release
     return Context(job.typed, release, state.attempt.plan.profile, rest=state.rest)
-
-
-def plan_for(model: ir.Model, original: Plan, evidence: Evidence) -> Plan:
-    """An engine is held to the outputs that the proof has just held to the original's."""
-    names = [value.name or "" for value in model.graph.outputs]
-    planned = {id(sample.feed) for sample in original.samples}
-    samples = [
-        Sample(case.label, fitted(tensors, model) or {}, {name: tensors[name] for name in names})
-        for case, tensors in evidence.runs
-        if id(case.feed) in planned
-    ]
-    random = set()
-    if original.random_outputs and any(map(is_random, all_nodes(model))):
-        random = {value.name or "" for value in model.graph.outputs if any(map(is_random, ancestors([value])))}
-    random |= original.random_outputs & set(names)
-    return replace(fitted_plan(original, model), samples=samples, random_outputs=random, state="ran", failure=None)
-
-
-def _settings_for(model: ir.Model, job: Job) -> Settings:
-    """A tolerance may name an output that a cut has moved to another part."""
-    gone = {value.name for value in job.model.graph.outputs} - {value.name for value in model.graph.outputs}
-    if not gone:
-        return job.settings
-    atol, rtol = (tuple(text for text in texts if ":" not in text) for texts in (job.settings.atol, job.settings.rtol))
-    return replace(job.settings, atol=atol, rtol=rtol)
-
-
-def _keep_declared_outputs(model: ir.Model, before: ir.Model) -> None:
-    """Shape inference would rename the outputs' dynamic dimensions."""
-    declared = {value.name: value.shape for value in before.graph.outputs}
-    for value in model.graph.outputs:
-        if declared.get(value.name) is not None:
-            value.shape = declared[value.name]
 
 
 def _repeats(state: State, rewrite: Rewrite, finding: Finding) -> int:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import onnx_ir as ir
@@ -26,6 +27,16 @@ _KEPT_BYTES = 2**26  # of inputs and outputs, after which no more cases are take
 _SHORTEST_TIMEOUT = 30
 
 
+@dataclass(frozen=True)
+class Claim:
+    """What the changes so far say of themselves."""
+
+    kinds: frozenset[RewriteKind] = frozenset()
+    changed: tuple[str, ...] = ()  # the main graph's tensors that rewritten nodes give
+    only_nodes: bool = True  # nothing but those nodes changed
+    bounded: bool = False  # it need not hold at shapes outside the profile
+
+
 @dataclass
 class Evidence:
     problem: str | None = None
@@ -33,7 +44,7 @@ class Evidence:
     compared: int = 0
     shapes: int = 0
     blind: bool = False  # nothing that was compared depends on the inputs
-    bounded: str | None = None  # a shape outside the profile at which only the original runs
+    beyond: Literal["fails", "differs"] | None = None  # the problem, if it is at a shape outside the profile
     runs: list[tuple[Case, Feed]] = field(default_factory=list)  # each case with every part's inputs and outputs
 
 
@@ -56,46 +67,36 @@ class Prover:
     def learn(self, cases: Iterable[Case]) -> list[tuple[Case, Feed]]:
         """The cases that the original accepts, each with its outputs."""
         learnt: list[tuple[Case, Feed]] = []
+        sizes: list[int] = []
         with _session(self.job, self.job.model, self.evaluator) as session:
             for case in cases:
-                if len(learnt) > 2 and sum(_bytes(each.feed) + _bytes(out) for each, out in learnt) > _KEPT_BYTES:
-                    break
                 if case.expected is not None and not session.random:
                     learnt.append((case, case.expected))
+                elif case.expected is None and len(sizes) > 2 and sum(sizes) > _KEPT_BYTES:
+                    break
                 elif (outcome := session.run(case.feed, self._timeout)).ok:
                     learnt.append((case, outcome.outputs))
+                    sizes.append(_bytes(case.feed) + _bytes(outcome.outputs))
                     # Edge values can keep a loop from ending.
                     self._timeout = min(self._timeout, max(_SHORTEST_TIMEOUT, 100 * outcome.seconds))
         return learnt
 
-    def check(
-        self,
-        parts: Sequence[ir.Model],
-        kinds: Collection[RewriteKind],
-        changed: Sequence[str],
-        only_those: bool,
-    ) -> Evidence:
-        """`changed` names the tensors that rewritten nodes give, and `only_those` says that nothing else changed."""
-        tolerance = max(APPROXIMATE, self._rounding) if "approximate" in kinds else self._rounding
-        evidence, retyped = Evidence(), "interface" in kinds
+    def check(self, parts: Sequence[ir.Model], claim: Claim) -> Evidence:
+        tolerance = max(APPROXIMATE, self._rounding) if "approximate" in claim.kinds else self._rounding
+        evidence, changed = Evidence(), claim.changed
         compared: list[tuple[Case, Feed]] = []
         for (case, expected), run in zip(self.known, self._runs_of(parts), strict=True):
-            if run.tensors is None and (run.failure is None or case.beyond):
-                evidence.bounded = evidence.bounded or (run.failure and case.label)
+            if (case.beyond and claim.bounded) or (run.tensors is None and run.failure is None):
                 continue
             if run.tensors is None:
-                return Evidence(f"ONNX Runtime cannot run the result ({run.failure})")
-            found = difference(expected, run.tensors, tolerance, case.edge, retyped)
+                problem = f"on {case.label}, ONNX Runtime cannot run the result ({run.failure})"
+                return Evidence(problem, beyond="fails" if case.beyond else None)
+            found = difference(expected, run.tensors, tolerance, case.edge, "interface" in claim.kinds)
             # Ties let rounding decide an ArgMax far behind the rewrite, so there the rewritten nodes are what counts.
-            if (
-                found.problem
-                and case.edge
-                and only_those
-                and (inner := self._inside(parts[0], changed, [case], tolerance))
-            ):
-                found = inner[0]
+            if found.problem and case.edge and claim.only_nodes:
+                found = (self._inside(parts[0], changed, [case], tolerance) or [found])[0]
             if found.problem:
-                return Evidence(f"on {case.label}, {found.problem}")
+                return Evidence(f"on {case.label}, {found.problem}", beyond="differs" if case.beyond else None)
             compared.append((case, expected))
             evidence.runs.append((case, run.tensors))
             if not case.edge:
@@ -104,7 +105,7 @@ class Prover:
             return Evidence("it takes none of the inputs that the original was run on")
         evidence.compared = len(compared)
         evidence.shapes = len({str([np.shape(each) for each in case.feed.values()]) for case, _ in compared})
-        if changed and (flat := self._flat(compared)):
+        if flat := self._flat(compared):
             inner = self._inside(parts[0], changed, [case for case, _ in compared], tolerance)
             if inner and inner[0].problem:
                 return Evidence(f"its outputs hide it, but {inner[0].problem}")

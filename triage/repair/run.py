@@ -16,8 +16,9 @@ from triage.repair.cases import further_cases
 from triage.repair.destination import Destination
 from triage.repair.drafts import KINDS
 from triage.repair.later_parts import try_later_parts
-from triage.repair.loop import Search, first_state
-from triage.repair.state import State, changed_tensors
+from triage.repair.loop import Search
+from triage.repair.state import State
+from triage.repair.step import first_state
 from triage.repair.summary import summarise
 from triage.results import Result, RewriteKind
 from triage.settings import Settings
@@ -89,9 +90,7 @@ def _repair(job: Job, allowed: set[RewriteKind]) -> tuple[State, State, Search, 
             return start, state, search, []
         job.bench.progress("proving the repair on fresh inputs")
         prover.known += prover.learn(further_cases(prover.job, prover.plan, round_))
-        parts, changed = [state.model, *state.rest], changed_tensors(state.changes)
-        evidence = prover.check(parts, state.kinds, changed, state.only_nodes)
-        if not evidence.problem and ("interface" in state.kinds or not evidence.bounded):
+        evidence = prover.check([state.model, *state.rest], state.claim)
+        if not evidence.problem:
             return start, replace(state, evidence=evidence), search, []
-    problem = evidence.problem or f"it does not run at {evidence.bounded}"
-    return start, start, search, [f"A repair was found and given up, because it failed on fresh inputs: {problem}."]
+    return start, start, search, [f"A repair was found, and given up because of fresh inputs: {evidence.problem}."]

@@ -10,8 +10,8 @@ from triage.graph.describe import find_nodes
 from triage.pipeline.attempt import Attempt
 from triage.repair.emit import MADE_BY
 from triage.repair.offers import is_repairable
-from triage.repair.proof import Evidence, Prover
-from triage.results import Change, Finding, RewriteKind
+from triage.repair.proof import Claim, Evidence, Prover
+from triage.results import Change, Finding
 
 Mark = tuple[str, ...]
 
@@ -24,16 +24,12 @@ class State:
     changes: list[Change] = field(default_factory=list)
     rest: list[ir.Model] = field(default_factory=list)  # the parts behind a cut
     evidence: Evidence | None = None
-    only_nodes: bool = True  # whether every change replaced single nodes of the main graph
+    claim: Claim = field(default_factory=Claim)
     rest_attempts: list[Attempt] = field(default_factory=list)
 
     @property
     def model(self) -> ir.Model:
         return self.attempt.job.model
-
-    @property
-    def kinds(self) -> set[RewriteKind]:
-        return {change.kind for change in self.changes}
 
     @property
     def findings(self) -> list[Finding]:
@@ -63,7 +59,3 @@ def marks_of(finding: Finding) -> set[Mark]:
         for node in finding.nodes
     }
     return marks or {(finding.rule, finding.stage or "", finding.message)}
-
-
-def changed_tensors(changes: list[Change]) -> list[str]:
-    return [output.name for change in changes for node in change.nodes if not node.scope for output in node.outputs]

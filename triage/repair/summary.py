@@ -8,10 +8,11 @@ from dataclasses import replace
 from triage.diagnose.findings import listed
 from triage.graph.walk import real_inputs
 from triage.repair.drafts import KINDS
-from triage.repair.loop import NEEDS_INTERFACE, Search, context_of
+from triage.repair.loop import Search, context_of
 from triage.repair.offers import first_draft, fix_command, repeated_flags
 from triage.repair.rewrite import all_rewrites
 from triage.repair.state import State
+from triage.repair.step import NEEDS_INTERFACE
 from triage.results import Finding, Proof, Result
 
 _MOST_REFUSALS = 5
@@ -35,7 +36,7 @@ def summarise(start: State, state: State, search: Search, written: Sequence[str]
 def _proof(state: State) -> Proof:
     if state.changes and (state.unproven or state.evidence is None or state.evidence.blind):
         return "unproven"
-    return "approximate" if "approximate" in state.kinds else "equal"
+    return "approximate" if "approximate" in state.claim.kinds else "equal"
 
 
 def _proof_notes(start: State, state: State) -> Iterator[str]:

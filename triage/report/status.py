@@ -21,6 +21,8 @@ def exit_code(result: Result) -> int:
     if result.command == "reduce" and result.output:
         return PASSED
     code = _BY_VERDICT[result.verdict]
+    if result.changes and code == INCONCLUSIVE:  # a partial repair
+        return FAILED
     return FAILED if result.command != "check" and not result.output and code == PASSED else code
 
 
