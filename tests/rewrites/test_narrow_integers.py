@@ -140,3 +140,11 @@ def test_symmetric_int8_quantisation_elsewhere_is_left_to_tensorrt(bench):
         a = Add(x, x)  f = Cast<to = 1>(a)  q = QuantizeLinear(f, s, z)  y = DequantizeLinear(q, s, z) }""")
     rewritten = bench.prove("widen-integers", original, {"x": np.uint8([3, 200])}, ops=["Add"])
     assert "QuantizeLinear" in {node.op_type for node in all_nodes(rewritten)}
+
+
+@pytest.mark.parametrize(("dtype", "release"), [("int8", "10.3"), ("uint8", "8.4")])
+def test_bytes_leave_the_interface_where_the_release_lacks_them(bench, dtype, release):
+    original = model(f"g ({dtype}[2] x) => ({dtype}[2] y) {{ y = Add(x, x) }}")
+    rewritten = bench.apply("widen-integer-interface", original, release=release)
+    x = np.array([100, 3], dtype)
+    np.testing.assert_array_equal(bench.outputs(rewritten, {"x": np.int32(x)})["y"], np.int32(x + x), strict=True)

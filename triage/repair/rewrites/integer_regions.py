@@ -5,7 +5,7 @@ One node at a time would not do: TensorRT refuses the narrow tensors between the
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 import onnx_ir as ir
 
@@ -15,7 +15,7 @@ from triage.repair.apply import replace_nodes
 from triage.repair.rewrite import Context, Decline, NeedsOpset, Site, rewrite
 from triage.repair.rewrites import bitwise, quantised, quantised_contrib
 from triage.repair.rewrites.boundaries import retype_input, retype_operand, retype_output, retype_result
-from triage.repair.rewrites.carriers import NARROW, T, carrier, is_lossless, mark_lossless
+from triage.repair.rewrites.carriers import BIT_PATTERNS, NARROW, T, carrier, is_lossless, mark_lossless
 from triage.repair.rewrites.narrow_integers import widen
 
 _QUANTISED = {**quantised.LOWERINGS, **quantised_contrib.LOWERINGS}
@@ -26,7 +26,7 @@ _CONTROL_FLOW = ("If", "Loop", "Scan")
 @rewrite(
     "quantisation-in-float",
     "lower",
-    "computes the same quantised values in float32",
+    "computes the same quantised values in float32, without INT8's speed",
     ops=list(_QUANTISED),
     cost=2,
     whole_model=True,
@@ -44,9 +44,11 @@ def bitwise_as_arithmetic(context: Context, nodes: list[ir.Node]) -> None:
     _lower_regions(context, [node for node in nodes if not node.domain], [], "bitwise-as-arithmetic")
 
 
-@rewrite("widen-integers", "retype", "computes in a wider integer type, with the same wrap-around", whole_model=True)
+@rewrite(
+    "widen-integers", "retype", "computes in a wider integer type, with the same wrap-around", cost=3, whole_model=True
+)
 def widen_integers(context: Context, nodes: list[ir.Node]) -> None:
-    if refused := _refused_at_boundary(context.model):
+    if refused := _at_boundary(context.model, _AT_BOUNDARY):
         raise Decline(f"{refused[0].name} would have to change its type, and it is an input or output of the model")
     _widen(context, nodes, "widen-integers")
 
@@ -54,27 +56,33 @@ def widen_integers(context: Context, nodes: list[ir.Node]) -> None:
 @rewrite(
     "widen-integer-interface",
     "retype",
-    "makes 16-bit inputs and outputs int32, and uint32 and uint64 ones int64",
+    "makes the narrow integer inputs and outputs int32, or int64 for uint32 and uint64",
     kind="interface",
     whole_model=True,
 )
 def widen_integer_interface(context: Context, nodes: list[ir.Node]) -> None:
-    graph, refused = context.model.graph, _refused_at_boundary(context.model)
-    if not refused:
+    graph, wider = context.model.graph, dict(_AT_BOUNDARY)
+    if context.release.flavour == "classic":  # which takes an int8 input or output for a quantised one
+        wider[T.INT8] = T.INT32
+    if context.release.within(["<8.5"]):
+        wider[T.UINT8] = T.INT32
+    if not (refused := _at_boundary(context.model, wider)):
         raise Decline("TensorRT takes the integer types of all inputs and outputs")
+    if context.release.within(["<10"]) and any(value.dtype in BIT_PATTERNS for value in refused):
+        raise Decline("a uint32 or uint64 input or output needs INT64, which TensorRT has from release 10")
     for value in walk.real_inputs(context.model):
-        if value.dtype in _AT_BOUNDARY:
-            dtype, cast = value.dtype, retype_input(graph, value, _AT_BOUNDARY[value.dtype])
-            if value.dtype == carrier(dtype):
+        if (dtype := value.dtype) in wider:
+            cast = retype_input(graph, value, wider[dtype])
+            if dtype not in BIT_PATTERNS:
                 mark_lossless(cast)
     for index, value in enumerate(graph.outputs):
-        if value.dtype in _AT_BOUNDARY:
-            retype_output(graph, index, _AT_BOUNDARY[value.dtype])
+        if value.dtype in wider:
+            retype_output(graph, index, wider[value.dtype])
     _widen(context, nodes, "widen-integer-interface")
 
 
-def _refused_at_boundary(model: ir.Model) -> list[ir.Value]:
-    return [value for value in (*walk.real_inputs(model), *model.graph.outputs) if value.dtype in _AT_BOUNDARY]
+def _at_boundary(model: ir.Model, types: Container[ir.DataType]) -> list[ir.Value]:
+    return [value for value in (*walk.real_inputs(model), *model.graph.outputs) if value.dtype in types]
 
 
 def _widen(context: Context, nodes: list[ir.Node], made_by: str) -> None:
