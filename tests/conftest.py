@@ -1,6 +1,11 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+from triage.api import check_with
+from triage.gate.config import settings_from
+from triage.pipeline.workbench import Workbench
 from triage.runners.reference import Reference
 from triage.runners.tensorrt import TensorRT
 from triage.settings import Settings
@@ -36,3 +41,21 @@ def skip_without_gpu(request):
         problem = request.getfixturevalue("tensorrt").installation.cannot_run
         if problem:
             pytest.skip(f"needs a GPU that runs engines: {problem}")
+
+
+@pytest.fixture(scope="session")
+def workbench():
+    with Workbench(Settings()) as bench:
+        yield bench
+
+
+@pytest.fixture
+def check(workbench):
+    """`triage.check` on warm children."""
+    return lambda path, **options: check_with(workbench, Path(path), settings_from(options))
+
+
+@pytest.fixture
+def on_rtx(workbench):
+    if workbench.tensorrt.installation.info.flavour != "rtx":
+        pytest.skip("expects what TensorRT-RTX does")

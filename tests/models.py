@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx_ir as ir
 
@@ -20,3 +21,46 @@ def model(graph, opset=17, domains=""):
 def saved(folder, graph, opset=17, domains="", name="model.onnx"):
     onnx.save(proto(graph, opset, domains), folder / name)
     return folder / name
+
+
+def with_weights(folder, graph, shapes, opset=17, name="model.onnx"):
+    """Saves a model whose initializers are seeded noise of these shapes, scaled to keep activations near 1."""
+    made, random = proto(graph, opset), np.random.default_rng(0)
+    for weight, shape in shapes.items():
+        fan_in = np.prod(shape[1:]) if len(shape) > 2 else shape[0]
+        values = (random.standard_normal(shape) / np.sqrt(fan_in)).astype(np.float32)
+        made.graph.initializer.append(onnx.numpy_helper.from_array(values, weight))
+    onnx.save(made, folder / name)
+    return folder / name
+
+
+def overflowing_blocks(folder, dtype=np.float32, blocks=5, width=64):
+    """RMS-normalised blocks. The fourth gets values near 600, whose squares are past FP16's range."""
+    random, nodes, stream = np.random.default_rng(0), [], "x"
+    weights = {"two": np.array(2), "epsilon": np.array(1e-4)}
+    for block in range(blocks):
+        weights[f"w{block}"] = random.standard_normal((width, width)) / width**0.5 * (600 if block == 3 else 1)
+        steps = {
+            "MatMul": [stream, f"w{block}"],
+            "Pow": ["MatMul", "two"],
+            "ReduceMean": ["Pow"],
+            "Add": ["ReduceMean", "epsilon"],
+            "Sqrt": ["Add"],
+            "Div": ["MatMul", "Sqrt"],
+        }
+        for op, inputs in steps.items():
+            named = [f"{name}{block}" if name in steps else name for name in inputs]
+            axes = {"axes": [-1]} if op == "ReduceMean" else {}
+            nodes.append(onnx.helper.make_node(op, named, [f"{op}{block}"], f"block{block}/{op}", **axes))
+        stream = f"Div{block}"
+    element = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    ends = [[onnx.helper.make_tensor_value_info(name, element, [8, 32, width])] for name in ("x", stream)]
+    tensors = [onnx.numpy_helper.from_array(values.astype(dtype), name) for name, values in weights.items()]
+    graph = onnx.helper.make_graph(nodes, "blocks", *ends, tensors)
+    path = folder / "blocks.onnx"
+    onnx.save(onnx.helper.make_model(graph, ir_version=8, opset_imports=[onnx.helper.make_opsetid("", 17)]), path)
+    return path
+
+
+def text_of(finding):
+    return "\n".join([finding.message, *finding.lines, *finding.facts, *finding.advice])

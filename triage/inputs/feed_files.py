@@ -36,7 +36,10 @@ def read_feeds(path: Path) -> list[Feed]:
 def _read_numpy(path: Path) -> list[Feed]:
     with path.open("rb") as file:
         loaded = np.load(file, allow_pickle=False)
-        return [{"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)]
+        feed = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    if not all(isinstance(item, np.ndarray) for item in feed.values()):
+        raise ValueError("it is another kind of zip file")
+    return [feed]
 
 
 def _read_json(path: Path) -> list[Feed]:

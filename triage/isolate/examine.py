@@ -22,9 +22,21 @@ def examine(job: Job, plan: Plan | None = None, until: StageName = "compare", ev
         elif not name_shapes(tried, first) and lacks_culprit(first):
             name_culprit(tried, first)
 
-    measured = any(finding.rule == "fp16-overflow" for finding in tried.findings)
-    if tried.plan.state == "ran" and not measured and (job.settings.fp16 or is_half(job.typed)):
-        overflow = find_overflow(job, [sample.feed for sample in tried.plan.samples])
-        tried.findings += [overflow_finding(job, overflow, "warning")] if overflow else []
+    if tried.plan.state == "ran" and (job.settings.fp16 or is_half(job.typed)):
+        _add_fp16_ranges(tried)
     add_predictions(tried)
     return tried
+
+
+def _add_fp16_ranges(tried: Attempt) -> None:
+    if not any(finding.rule == "fp16-overflow" for finding in tried.findings):
+        overflow = find_overflow(tried.job, [sample.feed for sample in tried.plan.samples])
+        if overflow is None:
+            tried.notes.append("The reference could not measure FP16 ranges in this model.")
+            return
+        if overflow.origins:
+            tried.findings.append(overflow_finding(tried.job, overflow, "warning"))
+        else:
+            tried.notes.append("No tensor of the main graph passes FP16's range on these inputs.")
+    # TensorRT warns of every layer norm in FP16; the measurement knows better.
+    tried.findings = [finding for finding in tried.findings if finding.rule != "fp16-layernorm-overflow"]

@@ -36,20 +36,21 @@ class Bisection:
 
     def __post_init__(self) -> None:
         assert self.trial.sample is not None
+        self._deadline = time.monotonic() + self.job.settings.budget
         self.whole_sample = self.trial.sample
         self._cutter = Cutter(self.job, replace(self.plan, samples=[self.whole_sample]))
         self._values = named_values(self.job.model)
         self._positions = {node: position for position, node in enumerate(self.job.model.graph)}
 
     def search(self) -> None:
-        job, deadline = self.job, time.monotonic() + self.job.settings.budget
+        job = self.job
         wrong = next(each.name for each in self.trial.comparisons if not each.passed)
         upstream, varying = ancestors([self._values[wrong]]), data_dependent(job.model, shapes_too=True)
         fixed = {node for node in upstream if not any(value.name in varying for value in node.outputs)}
         order = [node for node in job.model.graph if node in upstream and node not in fixed]
         self._record(self.trial)
         right, bad = 0, len(order)  # lengths of a prefix that is right and of one that is wrong
-        while bad - right > 1 and time.monotonic() < deadline:
+        while bad - right > 1 and time.monotonic() < self._deadline:
             job.bench.progress(f"bisecting: {bad - right} nodes left")
             lengths = [length for step in _NEIGHBOURS_TRIED if right < (length := (right + bad) // 2 + step) < bad]
             trials = ((length, self.try_nodes([*fixed, *order[:length]])) for length in lengths)
@@ -69,8 +70,7 @@ class Bisection:
         if piece is None or piece.plan.state != "ran":
             return None
         self.builds += 1
-        with self.job.with_model(piece.model) as job:
-            job.tolerances = self.job.tolerances  # the whole model's, whatever operators the piece has
+        with self.job.with_model(piece.model, self._deadline) as job:
             if full_precision:
                 job.settings = replace(job.settings, fp16=False, tf32=False)
             trial = run_trial(job, piece.plan)

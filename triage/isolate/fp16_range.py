@@ -36,7 +36,7 @@ def is_half(model: ir.Model) -> bool:
 
 
 def find_overflow(job: Job, feeds: list[Feed]) -> Overflow | None:
-    """Looks at the main graph. None if nothing overflows, or if the reference cannot run the model."""
+    """Looks at the main graph. None if the reference cannot run the model."""
     typed = job.typed
     halves = {_HALF, _SINGLE} if job.settings.fp16 else {_HALF}
     dependent, pinned = data_dependent(typed), set(fp32_layers(job.model))
@@ -48,6 +48,8 @@ def find_overflow(job: Job, feeds: list[Feed]) -> Overflow | None:
     ]
     job.bench.progress("measuring FP16 ranges")
     peaks = _peaks(job, [name for name in watched if name], feeds) if watched else {}
+    if peaks is None:
+        return None
     found, large, masks = Overflow({}, []), set[ir.Value](), set[ir.Value]()
     for node in typed.graph:
         over = [value for value in node.outputs if peaks.get(value.name or "", 0) > FP16_MAX]
@@ -64,7 +66,7 @@ def find_overflow(job: Job, feeds: list[Feed]) -> Overflow | None:
             found.carriers.append(node)
         elif over:
             found.origins[node] = peak
-    return found if found.origins else None
+    return found
 
 
 def overflow_finding(job: Job, overflow: Overflow, severity: Severity, facts: list[str] | None = None) -> Finding:
@@ -79,7 +81,7 @@ def overflow_finding(job: Job, overflow: Overflow, severity: Severity, facts: li
     )
 
 
-def _peaks(job: Job, names: list[str], feeds: list[Feed]) -> dict[str, float]:
+def _peaks(job: Job, names: list[str], feeds: list[Feed]) -> dict[str, float] | None:
     """Each tensor is reduced to one number inside the run, so that memory stays that of a plain run."""
     probe = clone(job.typed)
     _widen(probe)
@@ -92,12 +94,13 @@ def _peaks(job: Job, names: list[str], feeds: list[Feed]) -> dict[str, float]:
     probe = cut(probe, [f"{name}/peak" for name in names], {})
     peaks = dict.fromkeys(names, 0.0)
     with job.bench.scratch(probe) as file:
-        loaded = job.bench.reference.load(file, job.settings.timeout)
-        for feed in feeds if loaded.ok else ():
+        if not job.bench.reference.load(file, job.settings.timeout).ok:
+            return None
+        for feed in feeds:
             wide = {k: v.astype(np.float32) if getattr(v, "dtype", None) == np.float16 else v for k, v in feed.items()}
-            outputs = job.bench.reference.run(feed_for(probe, wide), job.settings.timeout).outputs
-            for name in names:
-                peaks[name] = float(np.fmax(peaks[name], outputs.get(f"{name}/peak", 0)))
+            if not (ran := job.bench.reference.run(feed_for(probe, wide), job.settings.timeout)).ok:
+                return None
+            peaks = {name: float(np.fmax(peak, ran.outputs[f"{name}/peak"])) for name, peak in peaks.items()}
     return peaks
 
 

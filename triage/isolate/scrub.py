@@ -18,12 +18,13 @@ from triage.runners.messages import Profile
 
 # Float constants up to this size are kept, at each try. An epsilon or a scale may be what fails.
 KEPT_SIZES = (0, 1, 8)
+_SEED = 0x5C2B
 _LARGEST_INTEGER_SETTING = 64  # shapes, axes and pads
 
 
 def scrubbed(model: ir.Model, plan: Plan, kept_size: int) -> tuple[ir.Model, Plan]:
     """The plan has other values too, since those at a cut were computed from the weights."""
-    copy, random = clone(model), np.random.default_rng(0)
+    copy, random = clone(model), np.random.default_rng(_SEED)
     _replace_weights(copy, kept_size, random)
     fed = {value.name: value for value in copy.graph.inputs}
     sizes = {name for name, value in fed.items() if trace_uses(value).shapes}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import time
 from collections.abc import Iterator
@@ -43,10 +44,10 @@ class Shrinker:
     def reproduces(self, model: ir.Model, plan: Plan) -> bool:
         failure = self.failure
         self.builds += 1
-        with self._job.with_model(model) as job:
+        # A hang is only the same hang at the same timeout.
+        with self._job.with_model(model, math.inf if failure.rule == "timeout" else self._deadline) as job:
             if failure.predicted:
                 return failure.rule in {each.rule for each in predict(job.subject(), job.catalog)}
-            job.tolerances = self._job.tolerances  # the whole model's, whatever operators the piece has
             trial = run_trial(job, plan, until=cast("StageName", failure.stage))
             if trial.failed != failure.stage or trial.failed == "compare":
                 return trial.failed == failure.stage

@@ -14,7 +14,7 @@ from triage.graph.walk import needs
 from triage.inputs.plan import Plan
 from triage.pipeline.failures import trial_findings
 from triage.pipeline.job import Job
-from triage.pipeline.pieces import Cutter, Piece
+from triage.pipeline.pieces import Cutter, Piece, observe
 from triage.pipeline.trial import Trial, run_trial
 from triage.results import Finding, NodeRef
 
@@ -44,15 +44,21 @@ def step_over(job: Job, plan: Plan, first: list[Finding]) -> Blockers:
         rest, unchecked = _without(cutter, stepped)
         if rest is None:
             return found
-        with job.with_model(rest.model) as rest_job:
+        with job.with_model(rest.model, deadline) as rest_job:
             trial = run_trial(rest_job, rest.plan, until="build")
             if not trial.failed:
                 but = f", but for {unchecked} nodes that could not be tried alone" if unchecked else ""
                 found.note = f"Without the faulty nodes the rest of the model builds{but}."
                 return found
+            if trial.timed_out:
+                break
             latest = [finding for finding in trial_findings(rest_job, rest.plan, trial) if finding.severity == "error"]
+            # A guessed type or shape is trusted if the reference runs the rest with it.
+            guessed = rest.assumed or (plan.guessed and plan.state != "ran")
+            outputs = [value.name or "" for value in rest.model.graph.outputs]
+            doubtful = bool(guessed) and observe(rest_job, outputs, [rest.plan.feed]) is None
         for finding in latest:
-            if not _cutting_may_cause(finding, rest, trial, plan):
+            if not _cutting_may_cause(finding, rest, trial, doubtful):
                 _add(job, finding, first, found.findings)
     found.note = "The search for further blockers stopped early, so more may hide behind these."
     return found
@@ -68,13 +74,11 @@ def _without(cutter: Cutter, stepped: set[ir.Node]) -> tuple[Piece | None, int]:
         gone |= {node for node in graph if unusable.intersection(needs(node))}
 
 
-def _cutting_may_cause(finding: Finding, rest: Piece, trial: Trial, plan: Plan) -> bool:
+def _cutting_may_cause(finding: Finding, rest: Piece, trial: Trial, doubtful: bool) -> bool:
     said = " ".join(finding.lines)
     if not finding.nodes:
         return finding.rule == "unknown" or trial.about_shapes or any(name in said for name in rest.fed)
-    if rest.assumed or (plan.guessed and plan.state != "ran"):
-        return bool(_SHAPE_OR_TYPE.search(said))
-    return False
+    return doubtful and bool(_SHAPE_OR_TYPE.search(said))
 
 
 def _add(job: Job, finding: Finding, first: list[Finding], found: list[Finding]) -> None:

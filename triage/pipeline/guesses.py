@@ -29,7 +29,7 @@ class Settled:
 
 def settle_guesses(job: Job, search: InputSearch, plan: Plan, trial: Trial) -> Settled:
     """The reference must still hold the model."""
-    if not plan.guessed or not _stopped(trial) or trial.failed == "parse" or _timed_out(trial):
+    if not plan.guessed or not _stopped(trial) or trial.failed == "parse" or trial.timed_out:
         return Settled(plan, trial)
     deadline = time.monotonic() + job.settings.budget
     point, point_trial = plan, trial
@@ -78,10 +78,6 @@ def _as_warnings(job: Job, plan: Plan, trial: Trial, working: Plan, what: str) -
 
 def _stopped(trial: Trial) -> bool:
     return trial.failed in ("parse", "build", "run")
-
-
-def _timed_out(trial: Trial) -> bool:
-    return trial.outcome is not None and trial.outcome.death is not None and trial.outcome.death.kind == "timeout"
 
 
 def _span(plan: Plan) -> str:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import math
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,6 +22,8 @@ from triage.releases import Release
 from triage.results import Finding
 from triage.runners.messages import ModelFile
 from triage.settings import Settings
+
+_GRACE_SECONDS = 10
 
 
 @dataclass
@@ -64,9 +68,12 @@ class Job:
         return make_finding(self.catalog[rule], self.subject(), nodes, **details)
 
     @contextlib.contextmanager
-    def with_model(self, model: ir.Model) -> Iterator[Job]:
-        """A job for a piece of this model. Tolerances that name its outputs do not apply to the piece's."""
-        with open_job(self.bench, model, self.path, replace(self.settings, atol=(), rtol=())) as job:
+    def with_model(self, model: ir.Model, deadline: float = math.inf) -> Iterator[Job]:
+        """A job for a piece of this model, held to the whole's tolerances. No stage may run much past the deadline."""
+        left = max(deadline - time.monotonic(), _GRACE_SECONDS)
+        settings = replace(self.settings, timeout=min(self.settings.timeout, left))
+        with open_job(self.bench, model, self.path, settings) as job:
+            job.tolerances = self.tolerances
             yield job
 
 

@@ -58,6 +58,9 @@ class Cutter:
         self._known = [{**sample.feed, **(sample.expected or {})} for sample in self._samples]
         self._unobserved: set[str] = set()
         self._guessed: set[str] = set()
+        self._typed = named_values(job.typed)
+        dims = (dim for value in real_inputs(job.typed) for dim in value.shape or ())
+        self._input_dims = {dim.value for dim in dims if isinstance(dim, ir.SymbolicDim) and dim.value}
         self._dependent = data_dependent(job.model)
         self._varying = data_dependent(job.model, shapes_too=True)
 
@@ -109,8 +112,10 @@ class Cutter:
         return all(np.array_equal(first, other) for other in others)
 
     def _moving(self, name: str) -> list[int]:
+        """The axes that differ between samples, or bear the name of an input's dynamic dimension."""
         sizes = zip(*(known[name].shape for known in self._known), strict=True)
-        return [axis for axis, each in enumerate(sizes) if len(set(each)) > 1]
+        named = [axis for axis, dim in enumerate(self._typed[name].shape or ()) if str(dim) in self._input_dims]
+        return [axis for axis, each in enumerate(sizes) if len(set(each)) > 1 or axis in named]
 
     def _plan_for(self, model: ir.Model, outputs: list[str]) -> Plan:
         ran = not self._unobserved.intersection(outputs)
@@ -127,12 +132,11 @@ class Cutter:
         names = sorted({value.name or "" for value in values} - self._known[0].keys())
         if not names or self._observe(names):
             return
-        typed = named_values(self.job.typed)
         for name in names:
             if not (1 < len(names) <= _MOST_OBSERVED_ALONE and self._observe([name])):
                 self._unobserved.add(name)
                 for known, sample in zip(self._known, self._samples, strict=True):
-                    known[name], guessed = _stand_in(typed[name], sample.feed)
+                    known[name], guessed = _stand_in(self._typed[name], sample.feed)
                     self._guessed.update([name] if guessed else [])
 
     def _observe(self, names: list[str]) -> bool:

@@ -40,12 +40,16 @@ class Trial:
         return [line for line in self.log if line.startswith(("[E]", "[F]"))]
 
     @property
+    def timed_out(self) -> bool:
+        return self.outcome is not None and self.outcome.death is not None and self.outcome.death.kind == "timeout"
+
+    @property
     def about_shapes(self) -> bool:
         """Whether other shapes might fare better. A crash says nothing, so it might."""
         if self.outcome is None:
             return False
         if self.outcome.death:
-            return self.outcome.death.kind != "timeout"
+            return not self.timed_out
         return any(_SHAPE_WORDS.search(line.partition(" In ")[0]) for line in self.errors)
 
 

@@ -35,6 +35,8 @@ def main() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
+    # ONNX Runtime would otherwise report on the user's models, and leave a session file in the temporary folder.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     here = Path(__file__).parent
     sys.path[:] = [entry for entry in sys.path if Path(entry) != here]
     _lend_package("triage_child", here)
