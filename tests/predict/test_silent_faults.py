@@ -10,6 +10,8 @@ from triage.diagnose.predict import predict
 from triage.diagnose.subject import Subject
 from triage.graph.load import load_model
 from triage.releases import Release
+from triage.repair.run import fix_with
+from triage.settings import Settings
 
 OLD = "8.6.0"
 AXIS = "int64[1] a = {1}"
@@ -117,3 +119,18 @@ def test_malformed_nodes_raise_nothing(inputs):
     subject = ir.Model(ir.Graph([x], nodes[0].outputs, nodes=nodes, opset_imports={"": 21}), ir_version=10)
     for target in ("7.0", OLD, "10.1", "rtx"):
         assert predict(Subject(subject, target=Release.parse(target)), catalog)
+
+
+REPAIRABLE = [rule for rule in load_catalog().values() if rule.stage == "compare" and rule.condition and rule.rewrites]
+
+
+@pytest.mark.parametrize("rule", REPAIRABLE, ids=lambda rule: rule.id)
+def test_example_of_a_rule_is_repaired_for_its_release(workbench, tmp_path, rule):
+    if rule.id == "roialign-default-sampling" and not workbench.tensorrt.installation.info.gpu:
+        pytest.skip("its plugin needs a GPU")
+    (tmp_path / "example.onnxtxt").write_text(rule.example.model)
+    settings = Settings(target=rule.example.fails_on)
+    result = fix_with(workbench, tmp_path / "example.onnxtxt", tmp_path / "fixed.onnx", settings)
+    assert result.changes, result
+    assert result.proof == "equal" or rule.id == "clip-crossed-bounds"  # whose constant output proves nothing
+    assert seen(load_model(tmp_path / "fixed.onnx"), rule.example.fails_on) == []

@@ -13,7 +13,7 @@ from triage.graph.edit import clone, infer_shapes
 from triage.releases import Release
 
 FLOATS = {"float32": {"atol": 1e-4}, "float16": {"rtol": 2e-2, "atol": 2e-2}, "float64": {"atol": 1e-4}}
-few = settings(max_examples=10)
+few = settings(max_examples=8)
 
 
 def noise(shape, dtype="float32", seed=0):

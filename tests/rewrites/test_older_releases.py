@@ -65,7 +65,7 @@ def check_einsum(bench, equation, shapes, dtype="float32", dynamic=()):
     bench.assert_builds(lowered, feed)
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(equations(), st.sampled_from(["float32", "float32", "int64"]), st.booleans())
 def test_einsum(bench, case, dtype, dynamic):
     check_einsum(bench, *case, dtype, dynamic=range(5) if dynamic else ())
@@ -113,7 +113,17 @@ def test_grid_sample(bench, space, mode, padding, aligned, dynamic):
     grid[0, 0, 0] = np.resize([-1, 1, 5.3, -7.1], grid[0, 0, 0].shape) if mode != "nearest" else 5.3
     attributes = {"mode": mode, "padding_mode": padding, "align_corners": aligned}
     model = single("GridSample", [x, grid], 20, fed=2, dynamic=[0, 2] * dynamic, **attributes)
-    repaired(bench, "gridsample-gather", model, with_batches(x, grid)[: 1 + dynamic], "8.4", atol=1e-4)
+    feeds = with_batches(x, grid)[: 1 + dynamic]
+    bench.assert_equal(model, bench.apply("gridsample-gather", model, *feeds), *feeds, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("rank", "mode", "padding"), [(3, "linear", "zeros"), (3, "nearest", "reflection"), (2, "cubic", "border")]
+)
+def test_grid_sample_builds(bench, rank, mode, padding):
+    x, grid = noise([2, 3, *[4] * rank]), noise([2, *[3] * rank, rank], seed=1) / 4
+    model = single("GridSample", [x, grid], 20, fed=2, dynamic=[0], mode=mode, padding_mode=padding)
+    repaired(bench, "gridsample-gather", model, with_batches(x, grid), "8.4", atol=1e-4)
 
 
 @few

@@ -76,13 +76,17 @@ class _Checks:
     def hits(self, node: ir.Node) -> Iterator[Hit]:
         missing = missing_operator(node, self._subject, self._release)
         yield from filter(None, [missing, missing_types(node, self._subject, self._release)])
+        refused = False
         for condition, hit in [*self._by_op.get(node.op_type, ()), *self._by_op.get(None, ())]:
+            if refused and hit.message:  # one limit a node, as in the parser; wrong answers are told besides
+                continue
             # A missing operator has no variants. Only a team's rule for its own plugin can say more of one.
             if missing and not (condition.ops and isinstance(missing.fact, Possible)):
                 continue
             if condition.computed and _is_parameter(input_at(node, condition.input), self._subject):
                 continue
             if result := holds(condition, node, self._subject):
+                refused |= bool(hit.message)
                 yield dataclasses.replace(hit, fact=result) if isinstance(result, str) and not hit.fact else hit
 
 

@@ -16,14 +16,6 @@ _CUBIC = -0.75
 Tap = tuple[Term, Term | None]  # a position along one axis, and its weight unless that is 1
 
 
-@rewrite("gridsample-default-mode", "lower", "leaves its mode to the default, linear", ops=["GridSample"], cost=0)
-def default_mode(site: Site) -> None:
-    # The old name is not valid from opset 20 on, but ONNX and every parser agree on the default.
-    if site.attribute("mode") != "linear":
-        raise Decline("its mode is not named linear")
-    del site.node.attributes["mode"]
-
-
 @rewrite("gridsample-gather", "lower", "gathers and blends the neighbours itself", ops=["GridSample"], cost=7)
 def gather_neighbours(site: Site) -> ir.Value:
     source, grid = site.input(0), Term(site, site.input(1)).widened()

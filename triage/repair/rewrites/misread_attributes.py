@@ -6,6 +6,7 @@ from typing import Any
 
 import onnx_ir as ir
 
+from triage.diagnose.predict import has_operator
 from triage.graph.walk import constant
 from triage.graph.windows import windows
 from triage.repair.rewrite import Decline, Site, rewrite
@@ -16,6 +17,8 @@ _NO_END = 2**31 - 1
 def _again(site: Site, *inputs: ir.Value | None, **changed: Any) -> list[ir.Value]:
     """An attribute changed to None is left out."""
     node = site.node
+    if not has_operator(site.release, node.op_type):
+        raise Decline(f"TensorRT {site.release} lacks {node.op_type} in any form")
     return site.emit.multi(node.op_type, *inputs, outputs=len(node.outputs), **{**node.attributes, **changed})
 
 
@@ -28,6 +31,14 @@ def shape_slice(site: Site) -> ir.Value:
         return emit.slice(emit.op("Shape", data), 0, start, _NO_END if end is None else end)
     axes = range(len(data.shape))[start:end]
     return emit.dims(data, *axes) if axes else emit.op("Identity", emit.ints([]))
+
+
+@rewrite("gridsample-default-mode", "lower", "leaves its mode to the default, linear", ops=["GridSample"], cost=0)
+def gridsample_default_mode(site: Site) -> list[ir.Value]:
+    # The old name is not valid from opset 20 on, but ONNX and every parser agree on the default.
+    if site.attribute("mode") != "linear" or len(site.input(0).shape or ()) == 5:
+        raise Decline("it is no linear sampling of an image")
+    return _again(site, *site.node.inputs, mode=None)
 
 
 @rewrite("trilu-upper", "lower", "states that it keeps the upper triangle", ops=["Trilu"], cost=0)
@@ -88,8 +99,8 @@ def rnn_time_first(site: Site) -> list[ir.Value]:
 def pool_floor(site: Site) -> list[ir.Value]:
     if not site.attribute("ceil_mode", 0) or site.attribute("auto_pad", "NOTSET") != "NOTSET":
         raise Decline("it does not round its size up")
-    if any(dilation != 1 for dilation in site.attribute("dilations", ())):
-        raise Decline("it has dilations")
+    if site.used(1) or any(dilation != 1 for dilation in site.attribute("dilations", ())):
+        raise Decline("it has dilations or indices")
     axes, data = windows(site.node), site.input(0)
     if not axes or any(max(axis.before, axis.after) >= axis.span for axis in axes):
         raise Decline("its padding does not fit its kernel")
