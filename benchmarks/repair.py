@@ -30,6 +30,7 @@ from triage.settings import Settings
 
 TIMEOUT = 600
 FRESH_DRAWS = 3
+ONNX_ATOL = 1e-7  # what ONNX's own runner allows the conformance cases
 
 
 @dataclass
@@ -142,7 +143,7 @@ def agrees(want: np.ndarray, got: np.ndarray | None, loose: bool) -> bool:
     tolerance = 2e-2 if loose or want.dtype.itemsize < 4 else 1e-3
     want, got = want.astype(np.float64), got.astype(np.float64)
     scale = min(1.0, float(np.abs(want[np.isfinite(want)]).max(initial=0)))
-    return bool(np.allclose(got, want, rtol=tolerance, atol=tolerance * scale / 10 + 1e-9, equal_nan=True))
+    return bool(np.allclose(got, want, rtol=tolerance, atol=tolerance * scale / 10 + ONNX_ATOL, equal_nan=True))
 
 
 def measure(bench: Workbench, model: Path, allow: str, give_inputs: bool, scratch: Path) -> Row:

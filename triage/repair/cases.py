@@ -20,6 +20,7 @@ from triage.runners.messages import Feed, Shape
 
 _MOST_RESIZED = 4
 _MOST_SWITCHES = 3
+_LARGEST_SETTING = 8  # elements
 
 
 @dataclass
@@ -41,16 +42,19 @@ def further_cases(job: Job, plan: Plan, round_: int) -> Iterator[Case]:
     usual, draw = shapes_of(plan.feed), 100 * (round_ + 1)
     shapes = {slot.name: usual.get(slot.name, plan.profile.shapes[slot.name][1]) for slot in maker.slots}
     rng = np.random.default_rng([abs(job.settings.seed), draw])
-    # A huge size would exhaust the memory, and what --value sets is meant to stay.
-    kept = {value.name for value in size_sources(set(all_nodes(job.typed)))} | set(maker.given.values)
+    sizing = {value.name for value in size_sources(set(all_nodes(job.typed)))}
     has_int64 = not (job.target or job.bench.tensorrt.installation.release).within(["<10"])
 
     def varied(feed: Feed, kind: str) -> Feed:
         result = dict(feed)
         for slot in maker.slots:
-            if slot.name not in kept and isinstance(feed[slot.name], np.ndarray):
-                indexes = bool(trace_uses(slot.value).tables)
-                result[slot.name] = _vary(feed[slot.name], kind, rng, indexes, has_int64)
+            array, uses = feed[slot.name], trace_uses(slot.value)
+            if slot.name in maker.given.values or not isinstance(array, np.ndarray):
+                continue
+            if slot.name not in sizing:
+                result[slot.name] = _vary(array, kind, rng, bool(uses.tables), has_int64)
+            elif array.size > _LARGEST_SETTING and not uses.shapes:  # an extreme size would exhaust the memory
+                result[slot.name] = _vary(array, "ties" if kind == "ties" else "shuffled", rng, True, has_int64)
         return result
 
     base = maker.feed(shapes, plan.style, draw)

@@ -70,6 +70,8 @@ class Prover:
         sizes: list[int] = []
         with _session(self.job, self.job.model, self.evaluator) as session:
             for case in cases:
+                if case.expected is None and any(_same(case.feed, old.feed) for old, _ in (*self.known, *learnt)):
+                    continue
                 if case.expected is not None and not session.random:
                     learnt.append((case, case.expected))
                 elif case.expected is None and len(sizes) > 2 and sum(sizes) > _KEPT_BYTES:
@@ -213,3 +215,7 @@ def _exposing(model: ir.Model, names: Sequence[str]) -> ir.Model:
 
 def _bytes(tensors: Feed) -> int:
     return sum(getattr(value, "nbytes", 0) for value in tensors.values())
+
+
+def _same(first: Feed, second: Feed) -> bool:
+    return all(isinstance(each, np.ndarray) and np.array_equal(each, second[name]) for name, each in first.items())

@@ -8,14 +8,17 @@ import numpy as np
 import onnx
 from polygraphy.backend.onnx import fold_constants
 
+# Partitioning folds around a node that ONNX Runtime cannot run, but copies the graph for each result.
+_MOST_PARTITIONED = 100
+
 
 class Runner:
     def fold(self, model: np.ndarray, size_limit: int) -> dict[str, Any]:
-        # Polygraphy's shape inference is what leaves files in the working directory; the caller infers instead.
+        proto = onnx.load_from_string(model.tobytes())
         folded = fold_constants(
-            onnx.load_from_string(model.tobytes()),
-            do_shape_inference=False,
-            partitioning="recursive",
+            proto,
+            do_shape_inference=False,  # it leaves files in the working directory; the caller infers instead
+            partitioning="recursive" if len(proto.graph.node) <= _MOST_PARTITIONED else None,
             size_threshold=size_limit,
         )
         weights = onnx.GraphProto(initializer=folded.graph.initializer)
