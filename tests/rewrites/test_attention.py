@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.models import EXAMPLES
+from tests.rewrites.runtimes import recent_references
 from tests.rewrites.targets import FLOATS, noise, single
 from triage.repair.rewrite import Decline
 
@@ -48,6 +49,7 @@ def attentions(draw):
     return model, {f"x{index}": inputs[index] for index in range(3)}, FLOATS[dtype]
 
 
+@recent_references
 @settings(max_examples=40)
 @given(attentions())
 def test_attention_follows_the_specification(bench, case):
@@ -63,6 +65,7 @@ def test_the_export_builds_over_a_range_of_lengths(bench):
     bench.prove(NAME, ir.load(EXAMPLES / "exports/sdpa23_dynamo.onnx"), *feeds)
 
 
+@recent_references
 def test_a_grouped_decoder_builds_over_a_growing_cache(bench):
     def feed(new, past):
         shapes = [(1, 4, new, 8), *[(1, 2, new, 8)] * 2, (new, new + past), *[(1, 2, past, 8)] * 2]

@@ -1,16 +1,15 @@
 import numpy as np
-import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.models import model
+from tests.rewrites.runtimes import recent_references
 from tests.rewrites.targets import few, noise, single, with_batches
 from triage.graph.walk import all_nodes
 from triage.repair.rewrite import Decline
 
 INLINE = "inline-definition"
-needs_opset_27 = pytest.mark.skipif(not onnx.defs.has("LinearAttention"), reason="this onnx predates the operator")
 
 
 def operators(result):
@@ -45,7 +44,7 @@ def test_center_crop_pad(bench, height, width, axes, dynamic):
     bench.prove(INLINE, before, *with_batches(image))
 
 
-@needs_opset_27
+@recent_references
 @pytest.mark.parametrize("lengths", [[1], [3], [3, 1, 5]])
 def test_linear_attention(bench, lengths):
     def arrays(length):
@@ -60,7 +59,7 @@ def test_linear_attention(bench, lengths):
     assert ("Scan" in operators(after)) == (lengths != [1])
 
 
-@needs_opset_27
+@recent_references
 def test_causal_convolution(bench):
     before = single(
         "CausalConvWithState", [noise((2, 4, 5)), noise((4, 1, 3))], 27, outputs=2, dynamic=[0, 2], activation="silu"

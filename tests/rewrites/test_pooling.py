@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.models import EXAMPLES, model
+from tests.rewrites.runtimes import recent_references
 from tests.rewrites.targets import few, noise, single, with_batches
 from triage.repair.rewrite import Decline
 
@@ -44,6 +45,7 @@ def test_max_pool(bench, case, dtype, outputs, order):
     check(bench, "MaxPool", case, dtype, outputs, storage_order=order)
 
 
+@recent_references
 @given(windows(), st.integers(0, 1))
 def test_average_pool(bench, case, with_padding):
     check(bench, "AveragePool", case, count_include_pad=with_padding)

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.rewrites.runtimes import recent_references
 from tests.rewrites.targets import few, noise, single, with_batches
 from triage.repair.rewrite import Decline
 
@@ -25,6 +26,7 @@ def test_matmul_with_a_vector(bench, shapes):
     bench.prove("matmul-of-matrices", single("MatMul", [left, right], 13), {"x0": left})
 
 
+@recent_references
 @given(
     st.integers(1, 9),
     st.integers(-2, 1),

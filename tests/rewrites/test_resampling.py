@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.models import EXAMPLES, model
+from tests.rewrites.runtimes import recent_references
 from tests.rewrites.targets import noise, single
 from triage.repair.rewrite import Decline
 
@@ -22,10 +23,10 @@ def resizes(draw):
         attributes |= {"antialias": draw(st.integers(0, 1)), "exclude_outside": draw(st.integers(0, 1))}
         attributes["cubic_coeff_a"] = draw(st.sampled_from([-0.75, -0.5]))
     dtype = draw(st.sampled_from(["float32", "int32" if mode == "nearest" else "float16"]))
-    # Powers of two, so that a tie between two pixels is one in every precision.
+    # Binary fractions, so that a tie between two pixels is one in every precision.
     inputs = [noise((2, 2, 8, draw(st.sampled_from([4, 16]))), dtype), None, None, None]
     if draw(st.booleans()):
-        inputs[2] = np.array([draw(st.sampled_from([0.3, 0.5, 1, 1.7])) for _ in "hw"], np.float32)
+        inputs[2] = np.array([draw(st.sampled_from([0.375, 0.5, 1, 1.625])) for _ in "hw"], np.float32)
     else:
         inputs[3] = np.array([draw(st.sampled_from([2, 4, 8] if mode == "nearest" else [2, 3, 7, 11])) for _ in "hw"])
         attributes["keep_aspect_ratio_policy"] = draw(st.sampled_from(["stretch", "not_larger", "not_smaller"]))
@@ -35,6 +36,7 @@ def resizes(draw):
     return single("Resize", inputs, 19, dynamic=draw(st.sampled_from([(), (2, 3)])), **attributes), inputs[0]
 
 
+@recent_references
 @settings(max_examples=50)
 @given(resizes())
 def test_resize_follows_the_specification(bench, case):
