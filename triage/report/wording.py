@@ -84,7 +84,7 @@ def message(finding: Finding) -> str:
 
 def main_problem(result: Result) -> str:
     """The one line that says most about why a result does not pass."""
-    fresh = [finding for finding in result.errors if not finding.known]
+    fresh = sorted((finding for finding in result.errors if not finding.known), key=lambda finding: finding.rtx_only)
     reasons = result.gate.reasons if result.gate else []
     first = [f"{finding.rule}: {finding.message}" for finding in fresh]
     return next(filter(None, (result.error, *first, *reasons, result.reason)), outcome(result))
