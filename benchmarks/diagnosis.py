@@ -8,9 +8,9 @@ FOLDER holds ONNX's operator suite as NAME.onnx and NAME.npz. A report is a JSON
 from __future__ import annotations
 
 import argparse
+import resource
 import tempfile
 import time
-import tracemalloc
 from collections import Counter
 from pathlib import Path
 
@@ -122,12 +122,8 @@ def time_long_logs() -> None:
             started = time.process_time()
             explain(log)
             seconds = time.process_time() - started
-            tracemalloc.start()
-            explain(log)
-            print(
-                f"a log of {megabytes} MB: {seconds:.1f} s of CPU, peak {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB"
-            )
-            tracemalloc.stop()
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+            print(f"a log of {megabytes} MB: {seconds:.1f} s of CPU, the process peaks at {peak:.0f} MiB")
 
 
 def main() -> None:

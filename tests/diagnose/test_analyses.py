@@ -1,9 +1,11 @@
 """The numbers behind a finding."""
 
+import numpy as np
+import onnx
 import pytest
 
 from tests.diagnose.live import findings_of
-from tests.models import EXAMPLES, model
+from tests.models import EXAMPLES, model, proto
 from triage.diagnose.match import diagnose
 from triage.diagnose.subject import Subject
 from triage.graph.edit import infer_shapes
@@ -101,3 +103,11 @@ def test_a_clamped_factor_matters(catalog):
 def test_fp16_weights_matter_if_they_overflow_or_all_vanish(weights, severity, catalog):
     graph = f"scale (float[2] x) => (float[2] y) <float[2] w = {{{weights}}}> {{ y = Mul(x, w) }}"
     assert from_log(SUBNORMAL, graph, catalog).severity == severity
+
+
+def test_external_weights_are_judged_too(catalog, tmp_path):
+    scale = proto("scale (float[2] x) => (float[2] y) { y = Mul(x, w) }")
+    scale.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([1, 70000]), "w"))
+    onnx.save(scale, tmp_path / "scale.onnx", save_as_external_data=True, size_threshold=0)
+    (finding,) = diagnose([SUBNORMAL], Subject(load_model(tmp_path / "scale.onnx")), catalog)
+    assert "w reaches 7e+04" in facts(finding)

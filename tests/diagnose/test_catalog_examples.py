@@ -61,6 +61,14 @@ def test_the_example_model_is_predicted_to_fail_on_its_release(rule, catalog):
     assert rule.id in [finding.rule for finding in predict(subject, catalog)]
 
 
+@pytest.mark.gpu
+@each(lambda rule: rule.example.model and rule.example.log and not is_logged_by_rtx(rule))
+def test_the_example_model_fails_on_its_classic_release(rule, tensorrt, catalog, tmp_path):
+    if not tensorrt.installation.release.within([rule.example.fails_on]):
+        pytest.skip(f"needs TensorRT {rule.example.fails_on}")
+    assert rule.id in [each.rule for each in diagnose(*attempt(tensorrt, model_of(rule), tmp_path), catalog)]
+
+
 @each(lambda rule: rule.example.log)
 def test_the_example_log_gives_its_rule_and_no_other_error(rule, catalog):
     findings = diagnose(rule.example.log.splitlines(), Subject(), catalog)

@@ -11,7 +11,8 @@ from triage.graph.source import module_path, source_line
 from triage.results import SourceLine
 
 BRANCH = """m (int32[2] x, bool c) => (int32[2] y) { r = Neg(x)
-    y = If<then_branch = a () => (int32[2] p) { p = Floor(r) }, else_branch = b () => (int32[2] q) { q = Abs(r) }>(c) }"""
+    y = If<then_branch = a () => (int32[2] p) { p = Floor(r) },
+           else_branch = b () => (int32[2] q) { q = Abs(r) }>(c) }"""
 FUNCTION = """m (float[2,2] x) => (float y) { r = Neg(x) y = local.Block(r) }
     <domain: "local", opset_import: ["" : 17]> Block (a) => (b) { n = Neg(a) b = Det(n) }"""
 CHAIN = """m (float[2] x) => (float[2] y, float[2] aside)

@@ -12,6 +12,7 @@ from triage.diagnose.subject import Subject
 
 UNKNOWN = "unknown"
 _MOST_UNEXPLAINED = 200
+_MOST_FACTS = 4
 
 
 class Gatherer:
@@ -99,7 +100,7 @@ class Gatherer:
         cause.add_line(message.shown)
         cause.values = {**hit.values, **cause.values}
         cause.nodes.update(dict.fromkeys(hit.nodes))
-        cause.facts += [fact for fact in hit.facts if fact not in cause.facts]
+        cause.facts += [fact for fact in hit.facts if fact not in cause.facts][: _MOST_FACTS - len(cause.facts)]
         for site in hit.sites:
             cause.add_site(site)
         cause.names_layer |= not message.from_parser and bool(hit.sites or "(Unnamed Layer" in message.text)

@@ -24,7 +24,7 @@ CASCADE = re.compile(
     r"(?:onnx|model|engine|network|tensorrt|trt|serialized)"
     r"|(?:parsing (?:model|file)|engine (?:creation|set ?up|deserialization)|building engine|network validation) failed"
     r"|engine could not be created|invalid engine\. please|&&&& FAILED|^FAILED \| |engine(?:ptr)? != nullptr"
-    r"|network must have at least one output|layer .{1,300} failed validation|could not compute dimensions for"
+    r"|network must have at least one output|layer .{1,300} failed validation|failed while analyzing shapes"
     r"|'NoneType' object|AttributeError: __enter__|^terminate called|^Aborted|network and config setup failed"
 )
 _VERSION = re.compile(

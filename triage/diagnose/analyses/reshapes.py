@@ -67,7 +67,7 @@ def _origin(node: ir.Node, position: int, size: int) -> list[str]:
     if target is None:
         return []
     if (_target(node) or [])[position : position + 1] == [size]:
-        return [f"{size} is a constant in {target.name}: the export wrote down the size that it was traced with."]
+        return [f"{size} is a constant in {target.name}, so it does not follow the input."]
     for piece in _pieces(node):
         fixed = constant(piece)
         position -= 1 if fixed is None else fixed.size

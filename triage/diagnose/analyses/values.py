@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 import onnx_ir as ir
 
@@ -35,7 +33,8 @@ def int64_values(cause: Cause, model: ir.Model, subject: Subject) -> None:
 
 
 def fp16_values(cause: Cause, model: ir.Model, subject: Subject) -> None:
-    problems = {value: problem for value, array in _float_weights(model) if (problem := _half_problem(array))}
+    read = dict.fromkeys(value for node in all_nodes(model) for value in node.inputs if value is not None)
+    problems = {value: problem for value in read if (problem := _weight_problem(value))}
     cause.nodes = dict.fromkeys(use.node for value in problems for use in value.uses())
     cause.sites = []
     cause.severity = "warning" if problems else "note"
@@ -46,17 +45,17 @@ def fp16_values(cause: Cause, model: ir.Model, subject: Subject) -> None:
     ]
 
 
-def _float_weights(model: ir.Model) -> Iterator[tuple[ir.Value, np.ndarray]]:
-    for value in dict.fromkeys(value for node in all_nodes(model) for value in node.inputs if value is not None):
-        array = constant(value)
-        if array is not None and array.dtype in (np.float32, np.float64) and array.size:
-            yield value, array.ravel()
-        if isinstance(value.const_value, ir.ExternalTensor):
-            del array
-            value.const_value.release()
+def _weight_problem(value: ir.Value) -> str | None:
+    problem = _half_problem(constant(value))
+    if isinstance(value.const_value, ir.ExternalTensor):
+        value.const_value.release()  # or every weight stays mapped
+    return problem
 
 
-def _half_problem(array: np.ndarray) -> str | None:
+def _half_problem(weight: np.ndarray | None) -> str | None:
+    if weight is None or weight.dtype not in (np.float32, np.float64) or not weight.size:
+        return None
+    array = weight.ravel()
     blocks = (np.abs(array[start : start + _BLOCK]) for start in range(0, array.size, _BLOCK))
     largest = max(float(block[np.isfinite(block)].max(initial=0)) for block in blocks)
     if largest > float(_HALF.max):
