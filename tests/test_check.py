@@ -12,12 +12,12 @@ from tests.models import EXAMPLES, proto, saved, text_of, with_weights
 RELU = "g (float[batch,4] x) => (float[batch,4] y) { y = Relu(x) }"
 BLOCKERS = """
 g (float[1,4,8,8] x, float[1,6000] scores) => (float[1,4,4,4] y, float[1,5000] best)
-<int64[4] sizes = {1, 4, 4, 4}, int64[1] k = {5000}, float three = {3}, int64[1] axes = {0}> {
+<int64[4] sizes = {1, 4, 4, 4}, int64[1] k = {5000}, int64[1,1] first = {0}> {
   a = Relu(x)
   b = %s(a)
   c = Add(a, b)
   d = Resize<mode = "linear", antialias = 1>(c, "", "", sizes)
-  e = Mod(d, three)
+  e = ScatterND<reduction = "mul">(d, first, d)
   y = Tanh(e)
   mean = ReduceMean<keepdims = 0>(y)
   shifted = Add(scores, mean)
@@ -80,7 +80,7 @@ def test_invalid_model_that_tensorrt_builds(check, tmp_path):
 def test_every_blocker_in_one_run(check, on_rtx, tmp_path, operator):
     result = check(saved(tmp_path, BLOCKERS % operator, 18, ', "acme" : 1'))
     ops = sorted(node.op for finding in result.errors for node in finding.nodes)
-    assert ops == sorted([operator.removeprefix("acme."), "Resize", "Mod", "TopK"])
+    assert ops == sorted([operator.removeprefix("acme."), "Resize", "ScatterND", "TopK"])
     assert len(result.errors) == 4
 
 

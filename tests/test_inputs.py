@@ -90,7 +90,7 @@ def test_failure_of_the_tools_own_range_is_a_warning(check, on_rtx, tmp_path):
       s = Shape(x)  n = Gather(s, first)  k = Mul(n, many)  wide = Tile(x, times)  y, i = TopK(wide, k) }"""
     result = check(saved(tmp_path, graph))
     assert not result.errors
-    assert "the tool chose" in text_of(result.findings[0])
+    assert "the tool chose" in "".join(map(text_of, result.findings))
     assert result.inputs[0].max == result.inputs[0].opt
 
 

@@ -89,12 +89,14 @@ def _right_in_fp32(search: Bisection) -> bool:
 def _known_fault(job: Job, node: ir.Node, search: Bisection) -> Finding | None:
     """The catalog's account of this node on the release that ran, with the other nodes that share the fault."""
     subject = job.subject(target=None, input_shapes=shapes_of(search.whole_sample.feed))
+    constants = [producer for producer in node.predecessors() if producer.op_type == "Constant"]
     for finding in predict(subject, job.catalog):
         nodes = find_nodes(job.typed, finding.nodes)
-        if finding.stage == "compare" and node in nodes:
+        culprit = next((suspect for suspect in (node, *constants) if suspect in nodes), None)
+        if finding.stage == "compare" and culprit is not None:
             finding.severity, finding.predicted = "error", False
-            finding.nodes = describe(job.typed, sorted(nodes, key=lambda other: other is not node))
-            finding.neighbours = describe(job.typed, neighbourhood(node))
+            finding.nodes = describe(job.typed, sorted(nodes, key=lambda other: other is not culprit))
+            finding.neighbours = describe(job.typed, neighbourhood(culprit))
             return finding
     return None
 
@@ -105,7 +107,7 @@ def _values_at(search: Bisection, node: ir.Node) -> list[str]:
     own = {value.name for value in node.outputs}
     wrong = min((each for each in trial.comparisons if not each.passed), key=lambda each: each.name not in own)
     return [
-        f"The graph is right up to {node_name(node)}; with it, {wrong.name} {wrong.problem}.",
+        f"The shortest start of the graph that goes wrong ends at {node_name(node)}: {wrong.name} {wrong.problem}.",
         *side_by_side(trial.sample.expected[wrong.name], trial.actual.get(wrong.name)),
     ]
 

@@ -58,8 +58,12 @@ def step_over(job: Job, plan: Plan, first: list[Finding]) -> Blockers:
             outputs = [value.name or "" for value in rest.model.graph.outputs]
             doubtful = bool(guessed) and observe(rest_job, outputs, [rest.plan.feed]) is None
         for finding in latest:
-            if not _cutting_may_cause(finding, rest, trial, doubtful):
-                _add(job, finding, first, found.findings)
+            if not finding.nodes and _cutting_may_cause(finding, rest, trial):
+                continue
+            if doubtful and _SHAPE_OR_TYPE.search(" ".join(finding.lines)):
+                finding.severity = "warning"
+                finding.facts.append("No runtime could tell its inputs' types and shapes, so this rests on a guess.")
+            _add(job, finding, first, found.findings)
     found.note = "The search for further blockers stopped early, so more may hide behind these."
     return found
 
@@ -74,11 +78,9 @@ def _without(cutter: Cutter, stepped: set[ir.Node]) -> tuple[Piece | None, int]:
         gone |= {node for node in graph if unusable.intersection(needs(node))}
 
 
-def _cutting_may_cause(finding: Finding, rest: Piece, trial: Trial, doubtful: bool) -> bool:
+def _cutting_may_cause(finding: Finding, rest: Piece, trial: Trial) -> bool:
     said = " ".join(finding.lines)
-    if not finding.nodes:
-        return finding.rule == "unknown" or trial.about_shapes or any(name in said for name in rest.fed)
-    return doubtful and bool(_SHAPE_OR_TYPE.search(said))
+    return finding.rule == "unknown" or trial.about_shapes or any(name in said for name in rest.fed)
 
 
 def _add(job: Job, finding: Finding, first: list[Finding], found: list[Finding]) -> None:

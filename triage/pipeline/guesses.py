@@ -13,7 +13,7 @@ from triage.inputs.sizes import is_tiny
 from triage.inputs.slots import Symbol
 from triage.pipeline.failures import trial_findings
 from triage.pipeline.job import Job
-from triage.pipeline.trial import Trial, run_trial
+from triage.pipeline.trial import BROKEN_RANGE, Trial, run_trial
 from triage.results import Finding
 
 _OTHER_SIZES_TRIED, _OTHER_SIZES_BUILT = 40, 4
@@ -66,7 +66,9 @@ def _widened(job: Job, search: InputSearch, best: Settled, groups: list[list[Sym
 
 
 def _as_warnings(job: Job, plan: Plan, trial: Trial, working: Plan, what: str) -> list[Finding]:
-    findings = [finding for finding in trial_findings(job, plan, trial) if finding.severity == "error"]
+    findings = trial_findings(job, plan, trial)
+    errors = [finding for finding in findings if finding.severity == "error"]
+    findings = errors or [finding for finding in findings if any(BROKEN_RANGE in line for line in finding.lines)]
     for finding in findings:
         finding.severity = "warning"
         finding.facts.insert(
@@ -77,7 +79,7 @@ def _as_warnings(job: Job, plan: Plan, trial: Trial, working: Plan, what: str) -
 
 
 def _stopped(trial: Trial) -> bool:
-    return trial.failed in ("parse", "build", "run")
+    return trial.failed in ("parse", "build", "run") or trial.range_is_broken
 
 
 def _span(plan: Plan) -> str:

@@ -26,9 +26,12 @@ class Piece:
     assumed: bool  # whether the type or shape of any of them is a guess
 
 
-def observe(job: Job, names: Collection[str], feeds: list[Feed]) -> list[Feed] | None:
-    """The reference's values of these tensors for each feed. Only the nodes that they need have to run."""
-    probe = cut(job.model, names, {})
+def observe(job: Job, names: Collection[str], feeds: list[Feed], fed: Collection[str] = ()) -> list[Feed] | None:
+    """The reference's values of these tensors for each feed, which also holds the inner tensors in `fed`.
+
+    Only the nodes that they need have to run.
+    """
+    probe = cut(job.model, names, feeds[0], fed, dynamic={name: range(feeds[0][name].ndim) for name in fed})
     reference, timeout = job.bench.reference, job.settings.timeout
     with job.bench.scratch(probe) as file:
         if not reference.load(file, timeout).ok:
@@ -133,14 +136,20 @@ class Cutter:
         if not names or self._observe(names):
             return
         for name in names:
-            if not (1 < len(names) <= _MOST_OBSERVED_ALONE and self._observe([name])):
-                self._unobserved.add(name)
+            if 1 < len(names) <= _MOST_OBSERVED_ALONE and self._observe([name]):
+                continue
+            # Behind a plugin, the reference can still tell types and shapes if it is fed stand-ins.
+            stand_ins = sorted(other for other in self._unobserved if is_plain(self._known[0][other]))
+            if stand_ins and len(names) <= _MOST_OBSERVED_ALONE and self._observe([name], stand_ins):
+                guessed = bool(self._guessed)
+            else:
                 for known, sample in zip(self._known, self._samples, strict=True):
                     known[name], guessed = _stand_in(self._typed[name], sample.feed)
-                    self._guessed.update([name] if guessed else [])
+            self._unobserved.add(name)
+            self._guessed.update([name] if guessed else [])
 
-    def _observe(self, names: list[str]) -> bool:
-        observed = observe(self.job, names, [sample.feed for sample in self._samples])
+    def _observe(self, names: list[str], fed: Collection[str] = ()) -> bool:
+        observed = observe(self.job, names, self._known if fed else [sample.feed for sample in self._samples], fed)
         for known, values in zip(self._known, observed or (), strict=False):
             known.update(values)
         return observed is not None

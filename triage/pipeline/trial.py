@@ -13,6 +13,7 @@ from triage.results import OutputComparison, StageName
 from triage.runners.messages import Feed, Outcome
 
 _SHAPE_WORDS = re.compile(r"shape|broadcast|dimension|profile|volume|extent|kMIN|kOPT|kMAX", re.IGNORECASE)
+BROKEN_RANGE = "values are not self-consistent"
 _NUMPY_DTYPES = "biuf"
 
 
@@ -38,6 +39,11 @@ class Trial:
     @property
     def errors(self) -> list[str]:
         return [line for line in self.log if line.startswith(("[E]", "[F]"))]
+
+    @property
+    def range_is_broken(self) -> bool:
+        """TensorRT only warns of a smallest or largest shape that it cannot take, and then fails there at run time."""
+        return any(BROKEN_RANGE in line for line in self.log)
 
     @property
     def timed_out(self) -> bool:

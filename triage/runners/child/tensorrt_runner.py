@@ -142,16 +142,13 @@ class Runner:
 
     def _add_profile(self, config: Any, shapes: dict[str, list[list[int]]], values: dict[str, list[Any]]) -> None:
         profile = self.builder.create_optimization_profile()
-        needed = False
         for tensor in self._inputs():
             if tensor.is_shape_tensor and tensor.name in values:
                 profile.set_shape_input(tensor.name, *([int(v) for v in each.ravel()] for each in values[tensor.name]))
-                needed = True
             elif -1 in tuple(tensor.shape) and tensor.name in shapes:
                 profile.set_shape(tensor.name, *shapes[tensor.name])
-                needed = True
-        if needed:
-            config.add_optimization_profile(profile)
+        # Even an empty one: without it, 8.6 gives no context for an engine with data-dependent shapes.
+        config.add_optimization_profile(profile)
 
     def _pin_to_fp32(self, config: Any, names: set[str]) -> None:
         if not names:
