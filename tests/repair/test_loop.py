@@ -141,6 +141,13 @@ def test_check_offers_nothing_where_no_precondition_holds(workbench, tmp_path):
     assert not any("trt-triage fix" in advice for advice in finding.advice)
 
 
+def test_something_to_fold_nearby_is_no_reason_for_an_offer(workbench, tmp_path):
+    graph = """g (float[1,16,4] boxes, float[1,1,16] scores) => (int64[?,3] y) <int64[1] four = {4}> {
+      most = Add(four, four)  y = NonMaxSuppression(boxes, scores, most) }"""
+    (finding,) = check_with(workbench, saved(tmp_path, graph), Settings()).errors
+    assert not any("trt-triage fix" in advice and "(exact)" in advice for advice in finding.advice)
+
+
 def test_growth_past_the_limit_is_declined(fix, tried_first, tmp_path, monkeypatch):
     monkeypatch.setattr("triage.repair.drafts.MAX_ADDED_BYTES", 1000)
 

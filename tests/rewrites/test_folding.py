@@ -104,6 +104,13 @@ def test_pins_an_input_that_holds_sizes_and_no_other(bench):
     bench.assert_builds(pinned, feed)
 
 
+def test_never_pins_the_data_that_decides_a_length(bench):
+    original = model("""g (int64[2] ids, float[1] x) => (float[?] y) <int64[3] lengths = {1, 2, 3}> {
+      each = Gather(lengths, ids)  total = ReduceSum(each)  y = Expand(x, total) }""")
+    with pytest.raises(Decline, match="the data itself"):
+        bench.apply("pin-size-inputs", original, {"ids": np.array([0, 2]), "x": floats(1)})
+
+
 @settings(max_examples=8)
 @given(each=st.integers(3, 5), short=st.integers(0, 2), axis=st.sampled_from([1, -1]), dynamic=st.booleans())
 def test_uneven_split(bench, each, short, axis, dynamic):

@@ -13,6 +13,7 @@ from triage.graph.edit import clone, infer_shapes
 from triage.graph.walk import all_nodes, scoped_graphs
 from triage.repair.apply import Applied, apply_rewrite
 from triage.repair.extract import constant_bytes
+from triage.repair.relevance import require_relevance
 from triage.repair.rewrite import Context, Decline, NeedsOpset, Rewrite, all_rewrites
 from triage.repair.rewrites.opsets import convert_opset
 from triage.results import Change, Finding, RewriteKind
@@ -67,8 +68,16 @@ def turns(
         yield from ((each, set(kinds)) for each in fitting if each.group == "cut" and with_cut)
 
 
-def make_draft(base: Context, rewrite: Rewrite, finding: Finding, allowed: Collection[RewriteKind]) -> Draft:
+def make_draft(
+    base: Context, rewrite: Rewrite, finding: Finding, catalog: Catalog, allowed: Collection[RewriteKind]
+) -> Draft:
     """Leaves `base` as it is. Raises the rewrite's own Decline if nothing enables it."""
+    draft = _enabled_draft(base, rewrite, finding, allowed)
+    require_relevance(rewrite, finding, catalog, base, draft.context)
+    return draft
+
+
+def _enabled_draft(base: Context, rewrite: Rewrite, finding: Finding, allowed: Collection[RewriteKind]) -> Draft:
     try:
         return _draft(base, [], rewrite, finding)
     except Decline as decline:
@@ -88,7 +97,8 @@ def _enablers(
         return
     if rewrite.ops and any(node.scope.startswith("function ") for node in finding.nodes):
         yield [known["inline-functions"]]
-    if rewrite.group != "fold" and any(word in reason for word in ("constant", "static", "unknown")):
+    lowers = rewrite.group == "lower" or (rewrite.ops and rewrite.group != "fold")
+    if lowers and any(word in reason for word in ("constant", "static", "unknown")):
         yield [known["fold-inputs"]]
         yield [known["fold-upstream"]]
         if "interface" in allowed:

@@ -89,15 +89,15 @@ class Search:
             return None
         state.attempt.job.bench.progress(f"rewriting with {rewrite.id}")
         try:
-            return make_draft(context_of(state), rewrite, finding, kinds)
+            return make_draft(context_of(state), rewrite, finding, state.attempt.job.catalog, kinds)
         except Decline as decline:
             self._refuse(finding, rewrite.id, f"declined: {decline}")
             return None
 
     def _step(self, state: State, draft: Draft, finding: Finding) -> State | None:
         self._steps += 1
-        child = advance(state, draft, self.allowed)
-        if isinstance(child, State) and not marks_of(finding) <= child.marks:
+        child = advance(state, draft, finding, self.allowed)
+        if isinstance(child, State) and not child.still_has(finding):
             return child
         reason = child if isinstance(child, str) else "the finding stayed"
         self._refuse(finding, draft.changes[-1].rewrite, f"rolled back: {reason}")

@@ -63,7 +63,7 @@ def first_draft(
     kinds = kinds_for(finding)
     for rewrite, allowed in turns(finding, catalog, kinds, with_cut=True):
         try:
-            draft = make_draft(base, rewrite, finding, allowed)
+            draft = make_draft(base, rewrite, finding, catalog, allowed)
         except Decline:
             continue
         if not draft.kinds <= set(beyond):

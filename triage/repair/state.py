@@ -48,6 +48,9 @@ class State:
     def marks(self) -> set[Mark]:
         return {mark for finding in self.findings for mark in marks_of(finding)}
 
+    def still_has(self, finding: Finding) -> bool:
+        return marks_of(finding) <= self.marks
+
     def blames_a_rewrite(self, finding: Finding) -> bool:
         return any(MADE_BY in node.metadata_props for node in find_nodes(self.model, finding.nodes))
 

@@ -17,7 +17,7 @@ from triage.repair.cases import fitted, fitted_plan, further_cases, planned_case
 from triage.repair.drafts import Draft
 from triage.repair.proof import Claim, Evidence, Prover, is_random
 from triage.repair.state import State
-from triage.results import RewriteKind
+from triage.results import Finding, RewriteKind
 from triage.settings import Settings
 
 NEEDS_INTERFACE = "that shape is outside the profile, so --allow interface accepts it"
@@ -46,7 +46,7 @@ def _prover(job: Job, plan: Plan, evaluator: bool) -> Prover:
     return prover
 
 
-def advance(state: State, draft: Draft, allowed: Collection[RewriteKind]) -> State | str:
+def advance(state: State, draft: Draft, finding: Finding, allowed: Collection[RewriteKind]) -> State | str:
     """The state after a draft, or what is wrong with the draft."""
     job, model, prover = state.attempt.job, draft.context.model, state.prover
     if "interface" not in draft.kinds:
@@ -59,7 +59,7 @@ def advance(state: State, draft: Draft, allowed: Collection[RewriteKind]) -> Sta
             return evidence.problem
         plan = plan_for(model, prover.plan, evidence)
     with open_job(job.bench, model, job.path, _settings_for(model, job)) as rewritten:
-        attempt = _examine(rewritten, plan, state, claim)
+        attempt = _examine(rewritten, plan, state, claim, finding)
         if prover is None and attempt.plan.state == "ran":  # it is the standard for the rewrites that follow
             prover = _prover(rewritten, attempt.plan, evaluator=False)
     if prover is None and not attempt.trial.failed:
@@ -88,16 +88,16 @@ def _prove(prover: Prover, claim: Claim, draft: Draft, allowed: Collection[Rewri
     return claim, evidence
 
 
-def _examine(job: Job, plan: Plan | None, before: State, claim: Claim) -> Attempt:
-    if plan is None or "interface" in claim.kinds:  # the user's shapes and inputs may no longer fit the model
-        return examine(job, plan)
-    if before.attempt.plan.state == "invalid":  # only ONNX Runtime can tell whether it still is
-        return examine(job)
-    attempt = examine(job, plan)
-    if plan.guessed and attempt.trial.failed == "build" and attempt.trial.about_shapes:
-        # The sizes were guessed before the model could be built, so they may be what is wrong.
-        return min(attempt, examine(job), key=lambda each: each.trial.failed is not None)
-    return attempt
+def _examine(job: Job, plan: Plan | None, before: State, claim: Claim, finding: Finding) -> Attempt:
+    own_inputs = "interface" not in claim.kinds  # otherwise the user's shapes and inputs may no longer fit the model
+    if own_inputs and before.attempt.plan.state == "invalid":  # only ONNX Runtime can tell whether it still is
+        plan = None
+    attempt = examine(job, plan, every_blocker=False)
+    if attempt.trial.failed not in ("parse", "build") or State(attempt, None).still_has(finding):
+        return attempt
+    # The sizes were guessed before the model could be built, so they may be what is wrong.
+    guessed = own_inputs and attempt.plan.guessed and attempt.trial.failed == "build" and attempt.trial.about_shapes
+    return examine(job, None if guessed else attempt.plan)
 
 
 def plan_for(model: ir.Model, original: Plan, evidence: Evidence) -> Plan:

@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from triage.graph.edit import infer_shapes
 from triage.graph.walk import ancestors, constant, real_inputs
-from triage.inputs.uses import SHAPE_INPUTS
+from triage.inputs.uses import SHAPE_INPUTS, trace_uses
 from triage.repair.rewrite import Context, Decline, Site, rewrite
 
 
@@ -62,11 +62,12 @@ def pin_size_inputs(context: Context, nodes: list[ir.Node]) -> None:
     graph = context.model.graph
     around = ancestors(value for node in nodes for value in node.outputs) if nodes else set(graph)
     sources = size_sources(around)
-    pinned = [
-        value for value in real_inputs(context.model) if value in sources and value.name in context.profile.values
-    ]
-    if not pinned:
-        raise Decline("no small integer input decides a size before it")
+    inputs = real_inputs(context.model)
+    # Token ids can decide a length too, but a model with those pinned would be of no use.
+    sizes = [value for value in inputs if (uses := trace_uses(value)).shapes and not uses.tables]
+    pinned = [value for value in sizes if value in sources and value.name in context.profile.values]
+    if not pinned or pinned == inputs:
+        raise Decline("no input but the data itself decides a size before it")
     for value in pinned:
         assert value.dtype is not None
         usual = np.array(context.profile.values[value.name or ""][1], value.dtype.numpy())
