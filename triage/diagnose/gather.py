@@ -60,7 +60,9 @@ class Gatherer:
             self._record(hit, position, message)
             return
         is_error = message.level == "error" or (not message.level and bool(phrases.BARE_ERROR.search(text)))
-        is_cascade = message.level != "warning" and not message.from_parser and bool(phrases.CASCADE.search(text))
+        is_cascade = (
+            message.level != "warning" and not message.from_parser and bool(phrases.CASCADE.search(text.lower()))
+        )
         if hit:
             self._no_gpu.discard(hit.rule.id)
             cause = self._record(hit, position, message)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -79,12 +80,16 @@ def entries(lines: Iterable[str]) -> Iterator[tuple[Level, str]]:
 def _split_prefix(line: str) -> tuple[Level, str]:
     prefix = _PREFIX.match(line)
     end = prefix.end() if prefix else 0
-    text = line[end:].rstrip("` ")
-    # Wrappers put their own level first, so the last one is TensorRT's.
-    marks = ["".join(mark).upper() for mark in _LEVEL.findall(line, 0, end)[-1:]]
+    return _level(line[:end]), line[end:].rstrip("` ")
+
+
+@functools.lru_cache(64)  # the lines of one second share their prefix
+def _level(prefix: str) -> Level:
+    """Wrappers put their own level first, so the last one is TensorRT's."""
+    marks = ["".join(mark).upper() for mark in _LEVEL.findall(prefix)]
     if not marks:
-        return "", text
-    return ("error" if marks[0] == "INTERNAL_ERROR" else _LEVELS[marks[0][0]]), text
+        return ""
+    return "error" if marks[-1] == "INTERNAL_ERROR" else _LEVELS[marks[-1][0]]
 
 
 def _docker_json(line: str) -> str:

@@ -19,13 +19,13 @@ BARE_ERROR = re.compile(
     r"|Segmentation fault|core dumped|UNAVAILABLE: |\[ONNXRuntimeError\]|\b(?:UNSUPPORTED|INVALID)_(?:NODE|GRAPH)"
 )
 NO_GPU = re.compile(r"CUDA driver version is insufficient|no CUDA-capable device|cudaError (?:35|100)\b")
-CASCADE = re.compile(
-    r"(?i)(?:fail(?:ed|ure)|unable|could not|error) (?:to |while |in )?(?:pars|build|creat|load)\w* (?:the |a )?"
+CASCADE = re.compile(  # searched in lower case
+    r"(?:fail(?:ed|ure)|unable|could not|error) (?:to |while |in )?(?:pars|build|creat|load)\w* (?:the |a )?"
     r"(?:onnx|model|engine|network|tensorrt|trt|serialized)"
     r"|(?:parsing (?:model|file)|engine (?:creation|set ?up|deserialization)|building engine|network validation) failed"
-    r"|engine could not be created|invalid engine\. please|&&&& FAILED|^FAILED \| |engine(?:ptr)? != nullptr"
+    r"|engine could not be created|invalid engine\. please|&&&& failed|^failed \| |engine(?:ptr)? != nullptr"
     r"|network must have at least one output|layer .{1,300} failed validation|failed while analyzing shapes"
-    r"|'NoneType' object|AttributeError: __enter__|^terminate called|^Aborted|network and config setup failed"
+    r"|'nonetype' object|attributeerror: __enter__|^terminate called|^aborted|network and config setup failed"
 )
 _VERSION = re.compile(
     r"(?i)TensorRT([-_ ]RTX)?(?: version:? |-|/| v)(\d{1,2}\.\d+(?:\.\d+)?)|/release/(\d\.\d)/parsers"
