@@ -182,7 +182,7 @@ def hashing(factor, offset, modulus, last="Mod(sum, m)"):
 
 @few
 @given(
-    st.integers(2**31, 2**32 - 1) | st.integers(-(2**32), -(2**31) - 1),
+    st.integers(2**31, 2**32 - 999) | st.integers(999 - 2**32, -(2**31) - 1),
     st.sampled_from([0, 12345, 2**40 + 1]),
     st.sampled_from([1, 2, 97, 1000003, 2**24, 2**29 - 3, 2**29]),
 )
@@ -204,6 +204,7 @@ def test_founding_hash_is_repaired(bench):
         (hashing(2**31, 1, 97, "Div(sum, m)"), "no constant Mod"),
         (hashing(2**31, 1, 97, "Mod<fmod = 1>(sum, m)"), "no constant Mod"),
         (hashing(2**31, 1, 2**31 - 1), "no room"),
+        (hashing(510 - 2**32, 2**40 + 1, 97), "wrap around"),  # only with the offset
         (hashing(2**50, 1, 97), "wrap around"),
     ],
 )

@@ -126,6 +126,8 @@ def stacks_without_trip_count(node: ir.Node, subject: Subject) -> bool:
 def may_repeat_indices(node: ir.Node, subject: Subject) -> bool | str:
     if attribute(node, "reduction", "none") != "none" or (data := input_at(node, 0)) is None:
         return False
+    if any(key.startswith("trt-triage") for key in node.metadata_props):  # a rewrite repeats only equal updates
+        return False
     if (indices := constant(input_at(node, 1))) is not None:
         rows = indices.reshape(-1, indices.shape[-1]) if indices.size and indices.ndim else np.zeros((1, 1))
         return len(np.unique(rows, axis=0)) < len(rows) and f"The indices of {node_name(node)} repeat."

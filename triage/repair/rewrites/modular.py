@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import onnx_ir as ir
 
@@ -18,23 +20,30 @@ _MOST_SUMS = 2  # between the node and the Mod, so that their remainders add up 
 def modular_int32(site: Site) -> ir.Value:
     """The result is only congruent to the node's own, which is all that the Mod after it needs."""
     arrays = [constant(site.input(index)) for index in (0, 1)]
-    wide = [index for index, array in enumerate(arrays) if array is not None and _exceeds(array, _INT32 - 1)]
+    wide = [index for index, array in enumerate(arrays) if array is not None and _is_wide(array)]
     if len(wide) != 1 or site.dtype(site.input(wide[0])) != INT64:
         raise Decline("it has not exactly one constant beyond 32 bits")
     number, modulus = site.constant(wide[0], "operand"), _modulus(site.node.outputs[0], _MOST_SUMS)
-    multiplies = site.node.op_type == "Mul"
-    if _exceeds(number, 2**32 - 1 if multiplies else 2**62) and modulus & (modulus - 1):
-        raise Decline("its result can wrap around in 64 bits, which changes the remainder")
     rest = _remainder(Term(site, site.input(1 - wide[0]), INT64), modulus)
-    if multiplies:
+    if site.node.op_type == "Mul":
         return _product(rest, number % modulus, modulus).value
     operands = [rest, Term(site, number % modulus)]
     first, second = operands if wide[0] else reversed(operands)
     return _remainder(first.op(site.node.op_type, second), modulus).value
 
 
-def _exceeds(array: np.ndarray, limit: int) -> bool:
-    return array.dtype.kind == "i" and bool(array.size) and (int(array.max()) > limit or int(array.min()) < -limit - 1)
+def _is_wide(array: np.ndarray) -> bool:
+    return array.dtype.kind == "i" and bool((array != array.astype(np.int32)).any())
+
+
+def _magnitude(value: ir.Value | None, depth: int = _MOST_SUMS + 3) -> int:
+    """How large it can get, given that the release holds every other tensor in 32 bits."""
+    if (array := constant(value)) is not None:
+        return max(int(array.max(initial=0)), -int(array.min(initial=0)))
+    node = value.producer() if value is not None else None
+    if node is None or node.op_type not in ("Mul", "Add", "Sub") or not depth:
+        return _INT32
+    return (math.prod if node.op_type == "Mul" else sum)(_magnitude(operand, depth - 1) for operand in node.inputs)
 
 
 def _modulus(value: ir.Value, sums: int) -> int:
@@ -50,9 +59,11 @@ def _modulus(value: ir.Value, sums: int) -> int:
             found.add(0)
     if value.is_graph_output() or len(found) != 1 or min(found) < 1:
         raise Decline("its result needs more than 32 bits, and no constant Mod brings it back")
-    if max(found) > _LARGEST_MODULUS:
-        raise Decline(f"the modulus {max(found):,} leaves no room to multiply in 32 bits")
-    return max(found)
+    if (modulus := found.pop()) > _LARGEST_MODULUS:
+        raise Decline(f"the modulus {modulus:,} leaves no room to multiply in 32 bits")
+    if modulus & (modulus - 1) and _magnitude(value) >= 2**63:
+        raise Decline("its result can wrap around in 64 bits, which changes the remainder")
+    return modulus
 
 
 def _remainder(term: Term, modulus: int) -> Term:
