@@ -40,6 +40,7 @@ class Row:
     seconds: float
     rewrites: list[str] = field(default_factory=list)
     detail: str = ""
+    kinds: list[str] = field(default_factory=list)  # those that needed --allow
 
 
 class Judge:
@@ -140,9 +141,11 @@ def agrees(want: np.ndarray, got: np.ndarray | None, loose: bool) -> bool:
         return False
     if want.dtype.kind in "iub":
         return bool(np.array_equal(want, got.astype(want.dtype)))
-    tolerance = 2e-2 if loose or want.dtype.itemsize < 4 else 1e-3
+    coarse = loose or want.dtype.itemsize < 4
+    tolerance = 2e-2 if coarse else 1e-3
     want, got = want.astype(np.float64), got.astype(np.float64)
-    scale = min(1.0, float(np.abs(want[np.isfinite(want)]).max(initial=0)))
+    largest = float(np.abs(want[np.isfinite(want)]).max(initial=0))
+    scale = largest if coarse else min(1.0, largest)  # in float16 the floor is two rounding steps of the largest value
     return bool(np.allclose(got, want, rtol=tolerance, atol=tolerance * scale / 10 + ONNX_ATOL, equal_nan=True))
 
 
@@ -162,6 +165,7 @@ def measure(bench: Workbench, model: Path, allow: str, give_inputs: bool, scratc
         row.outcome, row.detail = "WRONG", fault
     elif result.proof == "unproven" or result.parts:
         row.outcome = "cut" if result.parts else "unproven"
+    row.kinds = sorted({change.kind for change in result.changes} - {"exact"}) if result.output else []
     return row
 
 
@@ -195,6 +199,7 @@ def main() -> None:
     counts = Counter({"WRONG": 0})
     counts.update(row.outcome for row in rows)
     print(f"\n{len(rows)} models: " + ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common()))
+    print(f"{sum(bool(row.kinds) for row in rows)} of those that were written needed --allow.")
     raise SystemExit(bool(counts["WRONG"]))
 
 

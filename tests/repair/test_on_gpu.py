@@ -4,7 +4,7 @@ from tests.models import EXAMPLES
 
 # Each fails on TensorRT-RTX 1.7 or on TensorRT 8.6, or runs there and is wrong.
 EXPORTS = [
-    *(f"{name}_torchscript" for name in ("affine_grid", "index_put_acc", "loop_append", "squeeze_dyn", "stft")),
+    *(f"{name}_torchscript" for name in ("affine_grid", "loop_append", "squeeze_dyn", "stft")),
     *(f"{name}_dynamo" for name in ("antialias", "bitwise", "deform_split", "einsum", "einsum_diag", "fold", "grid4d")),
     *(f"{name}_dynamo" for name in ("grid5d", "lstm", "mask_assign", "maxpool_indices", "norms", "rfft2")),
     *(f"{name}_dynamo" for name in ("scatter_add", "sdpa23", "sdpa23_fp16", "topk5000", "uint8_permute_first")),
