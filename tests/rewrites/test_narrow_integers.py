@@ -148,3 +148,19 @@ def test_bytes_leave_the_interface_where_the_release_lacks_them(bench, dtype, re
     rewritten = bench.apply("widen-integer-interface", original, release=release)
     x = np.array([100, 3], dtype)
     np.testing.assert_array_equal(bench.outputs(rewritten, {"x": np.int32(x)})["y"], np.int32(x + x), strict=True)
+
+
+def test_a_function_must_be_inlined_first(bench):
+    text = """g (uint8[2] x) => (float[2] y) { t = my.Twice(x)  y = Cast<to = 1>(t) }
+        <domain: "my", opset_import: ["" : 17]> Twice (a) => (b) { b = Add(a, a) }"""
+    original = model(text, domains=', "my" : 1')
+    with pytest.raises(Decline, match="inside the function Twice"):
+        bench.apply("widen-integers", original)
+    inlined = bench.apply("inline-functions", original)
+    bench.prove("widen-integers", inlined, {"x": np.uint8([3, 200])})
+
+
+def test_a_node_that_stays_untyped_ends_the_search(bench):
+    text = "g (uint8[2] x) => (float[2] y) { a = Add(x, x)  t = my.Plugin(a)  y = Neg(t) }"
+    with pytest.raises(Decline, match="Plugin is not known"):
+        bench.apply("widen-integers", model(text, domains=', "my" : 1'))

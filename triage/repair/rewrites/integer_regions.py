@@ -86,7 +86,7 @@ def _at_boundary(model: ir.Model, types: Container[ir.DataType]) -> list[ir.Valu
 
 
 def _widen(context: Context, nodes: list[ir.Node], made_by: str) -> None:
-    pending = [node for node in walk.all_nodes(context.model) if _needs_lowering(node)]
+    pending = [node for node in walk.all_nodes(context.model) if any(_narrow_values(node)) and _needs_lowering(node)]
     native = _region(node for node in pending if _is_quantised(node) and quantised.is_native(node))
     others = [node for node in pending if node not in native]
     faulty = [node for node in nodes if node.graph is not None and _needs_lowering(node)]
@@ -99,6 +99,8 @@ def _lower_regions(context: Context, faulty: list[ir.Node], others: list[ir.Node
     if not faulty:
         raise Decline("no faulty node has an operator that it rewrites")
     region = _region([*faulty, *others])
+    if call := next((node for node in region if node.op_identifier() in context.model.functions), None):
+        raise Decline(f"the types inside the function {call.op_type} are unknown")
     if context.release.within(["<10"]) and any(v.dtype == T.UINT64 for node in region for v in _narrow_values(node)):
         raise Decline("uint64 needs INT64, which TensorRT has from release 10")
     for value in walk.real_inputs(context.model):
@@ -107,18 +109,19 @@ def _lower_regions(context: Context, faulty: list[ir.Node], others: list[ir.Node
         shared = len(readers) > 1 or any(node.graph is not value.graph for node in readers)
         if value.dtype in (T.UINT8, T.INT8) and shared:
             region.add(retype_input(context.model.graph, value, value.dtype))
+    original = set(walk.all_nodes(context.model))
     while True:
         for node in [node for node in walk.all_nodes(context.model) if node in region]:
             if node.op_type in _CONTROL_FLOW:
                 region |= _region(_widen_control_flow(node))
                 region.discard(node)
         ordered = [node for node in walk.all_nodes(context.model) if node in region and _needs_lowering(node)]
-        untyped = any(value.dtype is None for node in ordered for value in node.outputs if value.name)
+        untyped = {node for node in ordered if node in original and any(v.dtype is None for v in node.outputs)}
         applied = replace_nodes(context, ordered, _lower, made_by)
         for reason in applied.declined:
             if isinstance(reason, NeedsOpset):
                 raise reason
-        if not applied.rewritten or not untyped:
+        if untyped.isdisjoint(applied.rewritten):
             break
         # ONNX infers nothing through ONNX Runtime's own operators, so more of the region shows once they are gone.
         infer_shapes(context.model)
