@@ -110,6 +110,12 @@ def test_the_cut_comes_last_and_only_where_nothing_else_works(fix, tmp_path):
     assert ops(result.parts[1]) == ["Unique"]
 
 
+def test_a_model_that_nothing_runs_is_not_cut(fix, tmp_path):
+    result = fix(saved(tmp_path, TWO_FAULTS.replace("Unique", "MyPlugin"), 18), allow=["interface"])
+    assert (exit_code(result), result.output) == (1, None)
+    assert any("its parts cannot be proven" in fact for fact in result.errors[0].facts)
+
+
 def test_nms_is_cut_off(fix):
     result = fix(EXAMPLES / "nms_data_dependent.onnxtxt", allow=["interface"])
     assert (exit_code(result), result.proof) == (0, "equal")

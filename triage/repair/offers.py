@@ -11,6 +11,7 @@ import onnx_ir as ir
 from triage.diagnose.catalog import Catalog
 from triage.releases import Release
 from triage.repair.drafts import KINDS, Draft, make_draft, turns
+from triage.repair.relevance import blames_sizes
 from triage.repair.rewrite import Context, Decline
 from triage.results import Finding, RewriteKind
 from triage.runners.messages import Profile
@@ -62,6 +63,8 @@ def first_draft(
     """In the order of `fix` itself. With `beyond`, only a draft that needs more than those kinds."""
     kinds = kinds_for(finding)
     for rewrite, allowed in turns(finding, catalog, kinds, with_cut=True):
+        if rewrite.id == "fold-upstream" and not blames_sizes(finding, catalog):  # slow, and seldom the answer
+            continue
         try:
             draft = make_draft(base, rewrite, finding, catalog, allowed)
         except Decline:

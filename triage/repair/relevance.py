@@ -25,10 +25,14 @@ def require_relevance(rewrite: Rewrite, finding: Finding, catalog: Catalog, befo
         return
     if supports(Subject(after.model, release=after.release), new[0], catalog) is False:
         raise Decline(f"TensorRT would still reject the {new[0].op_type}")
-    # TensorRT works sizes out by itself, so where a rule blames them, a fold far upstream can help it.
-    blames_sizes = catalog[finding.rule].rewrites[:1] == ("fold",)
-    if rewrite.group != "opset" and not blames_sizes and list(map(_surroundings, old)) == list(map(_surroundings, new)):
+    untouched = list(map(_surroundings, old)) == list(map(_surroundings, new))
+    if rewrite.group != "opset" and untouched and not blames_sizes(finding, catalog):
         raise Decline("it changes nothing about the faulty nodes")
+
+
+def blames_sizes(finding: Finding, catalog: Catalog) -> bool:
+    """TensorRT works sizes out by itself, so where a rule names folding first, a fold far upstream can help."""
+    return catalog[finding.rule].rewrites[:1] == ("fold",)
 
 
 def _surroundings(node: ir.Node) -> list[object]:

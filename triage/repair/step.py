@@ -49,6 +49,8 @@ def _prover(job: Job, plan: Plan, evaluator: bool) -> Prover:
 def advance(state: State, draft: Draft, finding: Finding, allowed: Collection[RewriteKind]) -> State | str:
     """The state after a draft, or what is wrong with the draft."""
     job, model, prover = state.attempt.job, draft.context.model, state.prover
+    if prover is None and draft.context.rest:
+        return "no runtime can run the model, so its parts cannot be proven"
     if "interface" not in draft.kinds:
         _keep_declared_outputs(model, state.model)
     claim, evidence, plan = _claim(state.claim, draft), None, None
