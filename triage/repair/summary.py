@@ -20,8 +20,9 @@ _MOST_REFUSALS = 5
 
 def summarise(start: State, state: State, search: Search, written: Sequence[str], output: str) -> Result:
     job = state.attempt.job
-    for finding in state.errors:
-        finding.facts += _refusals(search.why_not(finding), state)
+    for finding in state.findings:
+        unhelped = ["None of the allowed rewrites applies to it."] * (finding.severity == "error")
+        finding.facts += _refusals(search.why_not(finding)) or unhelped
         finding.advice[:0] = _helpful_flag(state, search, finding, output)
     result = replace(state.attempt, job=replace(job, path=written[0]) if written else job).result()
     result.command, result.model, result.changes = "fix", job.path, state.changes
@@ -72,16 +73,16 @@ def _part_notes(state: State, written: Sequence[str]) -> Iterator[str]:
             yield f"{feed} TensorRT builds it too, for the sizes that these inputs gave: {tried.trtexec}"
 
 
-def _refusals(reasons: dict[str, str], state: State) -> list[str]:
+def _refusals(reasons: dict[str, str]) -> list[str]:
     """A rewrite for any operator declines most of the time, which tells nothing."""
     telling = [
         f"{name} {'was ' * (not reason.startswith('declined'))}{reason}."
         for name, reason in reasons.items()
-        if all_rewrites()[name].ops or name == "cut" or not reason.startswith("declined")
+        if all_rewrites()[name].ops
+        or all_rewrites()[name].group in ("cut", "fp32")
+        or not reason.startswith("declined")
     ]
-    return [f"The rewrite {line}" for line in telling[:_MOST_REFUSALS]] or [
-        "None of the allowed rewrites applies to it."
-    ]
+    return [f"The rewrite {line}" for line in telling[:_MOST_REFUSALS]]
 
 
 def _helpful_flag(state: State, search: Search, finding: Finding, output: str) -> list[str]:
