@@ -1,5 +1,6 @@
 """Wrong answers are foreseen where the result would differ, and only there."""
 
+import onnx
 import onnx_ir as ir
 import pytest
 
@@ -128,6 +129,8 @@ REPAIRABLE = [rule for rule in load_catalog().values() if rule.stage == "compare
 def test_example_of_a_rule_is_repaired_for_its_release(workbench, tmp_path, rule):
     if rule.id == "roialign-default-sampling" and not workbench.tensorrt.installation.info.gpu:
         pytest.skip("its plugin needs a GPU")
+    if onnx.parser.parse_model(rule.example.model).opset_import[0].version > onnx.defs.onnx_opset_version():
+        pytest.skip("the installed ONNX is older than the example")
     (tmp_path / "example.onnxtxt").write_text(rule.example.model)
     settings = Settings(target=rule.example.fails_on)
     result = fix_with(workbench, tmp_path / "example.onnxtxt", tmp_path / "fixed.onnx", settings)
