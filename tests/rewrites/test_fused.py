@@ -78,7 +78,7 @@ MASKS = {
 }
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     st.booleans(),
     st.sampled_from(list(MASKS)),

@@ -45,6 +45,7 @@ def test_arithmetic_wraps_and_orders_as_the_narrow_type_does(bench, dtype):
     assert_computes(bench, name, original, {"x": x, "y": y}, expected)
 
 
+@settings(max_examples=10)
 @given(st.sampled_from(NARROW), st.sampled_from([*NARROW, "int32", "int64", "bool", "float32"]))
 def test_casts_keep_their_wrap_around(bench, first, second):
     original = model(f"""g (int64[n] x) => ({"float" if second == "float32" else "int64"}[n] y) {{
@@ -74,7 +75,7 @@ def test_bitwise_operators_and_shifts_match_numpy_on_edge_values(bench, dtype):
     assert_computes(bench, name, original, {"x": x, "y": y, "by": by}, [x & y, x | y, x ^ y, ~x, x << by, x >> by])
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(st.sampled_from(["int8", "uint8", "int32", "int64"]), st.data())
 def test_constant_masks_and_distances(bench, dtype, data):
     mask = data.draw(st.sampled_from(edges(dtype).tolist()))

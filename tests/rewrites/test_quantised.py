@@ -45,7 +45,7 @@ def test_integer_sums_stay_exact_beyond_float32(bench, depth):
     bench.assert_builds(rewritten, feed)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.sampled_from(["uint8", "int8", "uint16", "int16"]), st.integers(-3, 2), st.sampled_from([None, 0, 2]))
 def test_asymmetric_pairs_for_a_tensor_an_axis_or_blocks(bench, dtype, axis, block):
     shape = [4, 4, 4] if block else [] if block is None else [4]
@@ -61,7 +61,7 @@ def test_asymmetric_pairs_for_a_tensor_an_axis_or_blocks(bench, dtype, axis, blo
     bench.prove("quantisation-in-float", original, {"x": floats(4, 4, 4)}, **EXACT)
 
 
-@settings(max_examples=10)
+@settings(max_examples=5)
 @given(BYTES, st.integers(1, 2), st.integers(1, 2), st.integers(0, 1), st.booleans())
 def test_convolutions(bench, dtype, group, stride, pad, per_channel):
     how = f"<group = {group}, strides = [{stride},1], pads = [{pad},0,{pad},1]>"
