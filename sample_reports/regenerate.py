@@ -64,7 +64,7 @@ def picture(folder: Path) -> None:
         print("Chromium was not found, so docs/report.png stays as it is.")
         return
     flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--hide-scrollbars"]
-    flags += [f"--user-data-dir={folder}/browser", "--window-size=1120,860", "--force-device-scale-factor=1.5"]
+    flags += [f"--user-data-dir={folder}/browser", "--window-size=1120,850", "--force-device-scale-factor=1.5"]
     page = (HERE / f"{PICTURED}.html").as_uri()
     subprocess.run([chromium, *flags, f"--screenshot={ROOT}/docs/report.png", page], check=True, capture_output=True)
 

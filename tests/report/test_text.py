@@ -30,6 +30,11 @@ def test_a_result_names_its_tensorrt_and_the_stages_that_did_not_run():
     ]
 
 
+def test_a_failure_that_was_only_foreseen_says_so():
+    foreseen = failed("m.onnx", replace(col2im(), predicted=True))
+    assert text.render([foreseen]).startswith("m.onnx: failed at parse, by prediction\n")
+
+
 def test_inputs_comparisons_and_repairs_are_shown():
     report = text.render([everything("y")])
     assert "y y[2,3], from [1,3] to [4,3]" in report

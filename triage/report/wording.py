@@ -55,6 +55,9 @@ def outcome(result: Result) -> str:
     if result.command == "explain":
         return count(len(result.errors), "error") if result.errors else "no error found"
     verdict = f"failed at {result.stage}" if result.verdict == "failed" and result.stage else result.verdict
+    errors = result.errors
+    if any(error.predicted for error in errors) and all(error.predicted or error.rtx_only for error in errors):
+        verdict += ", by prediction" * (result.verdict == "failed")  # the stages, which really ran, may say passed
     if result.output and result.changes:  # the verdict is then the new model's
         return f"{'changed' if exit_code(result) else 'repaired'}, now {verdict}"
     return f"{verdict}, reduced" if result.output and result.command == "reduce" else verdict
