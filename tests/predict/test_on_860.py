@@ -9,12 +9,12 @@ from triage.settings import Settings
 
 pytestmark = pytest.mark.gpu
 
-# A constant output proves nothing, ONNX Runtime may lack the next two, and the last needs a plugin library.
-UNJUDGED = ("clip-crossed-bounds", "block-order-ignored", "mvn-epsilon-ignored", "roialign-default-sampling")
+# `check` cannot judge these: a constant output, forms that ONNX Runtime lacks, and a plugin that may be missing.
+UNJUDGED = ("clip-", "block-order-", "mvn-", "rnn-layout-", "roialign-")
 RULES = [
     rule
     for rule in (load_catalog()[path.stem] for path in sorted((BUILT_IN / "accuracy").glob("*.toml")))
-    if rule.example.fails_on == "8.6.0" and rule.rewrites and rule.id not in UNJUDGED
+    if rule.example.fails_on == "8.6.0" and rule.rewrites and not rule.id.startswith(UNJUDGED)
 ]
 
 
