@@ -4,9 +4,14 @@ import onnx
 import onnx_ir as ir
 import pytest
 
-from tests.models import EXAMPLES, saved
+from tests.models import EXAMPLES, model, saved
 from triage.api import check_with
+from triage.releases import Release
+from triage.repair.offers import first_draft
+from triage.repair.rewrite import Context
 from triage.report.status import exit_code
+from triage.results import Finding
+from triage.runners.messages import Profile
 from triage.settings import Settings
 
 EXPORTS = EXAMPLES / "exports"
@@ -92,13 +97,13 @@ TWO_FAULTS = f"g (float[1,36,16] x) => (float[?] y) {SIZES} {{ folded = {FOLD}  
 
 
 def test_a_partial_repair_is_written_only_on_request_and_names_the_flag(fix, tmp_path):
-    model = saved(tmp_path, TWO_FAULTS, 18)
-    result = fix(model)
+    path = saved(tmp_path, TWO_FAULTS, 18)
+    result = fix(path)
     assert (exit_code(result), result.output, rewrites(result)) == (1, None, ["col2im-as-conv-transpose"])
     assert [node.op for error in result.errors for node in error.nodes] == ["Unique"]
     assert "--allow interface" in result.errors[0].advice[0]
-    assert list(tmp_path.iterdir()) == [model]
-    written = fix(model, partial=True)
+    assert list(tmp_path.iterdir()) == [path]
+    written = fix(path, partial=True)
     assert exit_code(written) == 1
     assert "Col2Im" not in ops(written.output)
 
@@ -133,17 +138,17 @@ def test_a_rewrite_whose_result_tensorrt_rejects_gives_way_to_the_next(fix, trie
 
 
 def test_check_offers_a_command_that_works_as_printed(workbench, fix, tmp_path):
-    model = saved(tmp_path, TWO_FAULTS, 18, name="it's a $model.onnx")
-    findings = check_with(workbench, model, Settings(shape=("x:[1,36,16]",))).errors
+    path = saved(tmp_path, TWO_FAULTS, 18, name="it's a $model.onnx")
+    findings = check_with(workbench, path, Settings(shape=("x:[1,36,16]",))).errors
     commands = {each.nodes[0].op: shlex.split(each.advice[0].split("     ")[0]) for each in findings}
-    start = ["trt-triage", "fix", str(model), "-o", str(tmp_path / "it's a $model.fixed.onnx")]
+    start = ["trt-triage", "fix", str(path), "-o", str(tmp_path / "it's a $model.fixed.onnx")]
     assert commands["Col2Im"] == [*start, "--shape", "x:[1,36,16]"]
     assert commands["Unique"] == [*start, "--allow", "interface", "--shape", "x:[1,36,16]"]
 
 
 def test_check_offers_nothing_where_no_precondition_holds(workbench, tmp_path):
-    model = saved(tmp_path, "g (float[4] x) => (float[?] y) { y = Unique(x) }")
-    (finding,) = check_with(workbench, model, Settings()).errors
+    path = saved(tmp_path, "g (float[4] x) => (float[?] y) { y = Unique(x) }")
+    (finding,) = check_with(workbench, path, Settings()).errors
     assert not any("trt-triage fix" in advice for advice in finding.advice)
 
 
@@ -152,6 +157,17 @@ def test_something_to_fold_nearby_is_no_reason_for_an_offer(workbench, tmp_path)
       most = Add(four, four)  y = NonMaxSuppression(boxes, scores, most) }"""
     (finding,) = check_with(workbench, saved(tmp_path, graph), Settings()).errors
     assert not any("trt-triage fix" in advice and "(exact)" in advice for advice in finding.advice)
+
+
+def test_a_fault_without_a_node_gets_the_rewrites_that_its_rule_lists_by_id(workbench):
+    convolutions = model("""g (float[1,1,n] x) => (float[1,1,n] y) <float[1,1,1] w = {2}> {
+      a = Conv(x, w)  b = Abs(a)  y = Conv(b, w) }""")
+    base, finding = (
+        Context(convolutions, Release.parse("rtx"), Profile()),
+        Finding("myelin-internal-error", "error", ""),
+    )
+    (change,) = first_draft(base, finding, workbench.catalog(Settings())).changes
+    assert (change.rewrite, [node.op for node in change.nodes]) == ("conv1d-as-conv2d", ["Conv", "Conv"])
 
 
 def test_growth_past_the_limit_is_declined(fix, tried_first, tmp_path, monkeypatch):

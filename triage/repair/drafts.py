@@ -47,11 +47,14 @@ def candidates(finding: Finding, catalog: Catalog) -> list[Rewrite]:
     """The rewrites that the finding's rule names and that fit its nodes, in the order to try them."""
     named = catalog[finding.rule].rewrites
     ops = {node.op for node in finding.nodes}
-    fitting = [
-        each
-        for each in all_rewrites().values()
-        if (each.id in named or each.group in named) and (each.ops & ops if each.ops else ops or each.whole_model)
-    ]
+
+    def fits(rewrite: Rewrite) -> bool:
+        if ops:
+            return (rewrite.id in named or rewrite.group in named) and bool(not rewrite.ops or rewrite.ops & ops)
+        # Where no node is known, a rewrite for an operator goes to all of its nodes, but only if the rule names it.
+        return rewrite.id in named or (rewrite.group in named and rewrite.whole_model and not rewrite.ops)
+
+    fitting = filter(fits, all_rewrites().values())
     return sorted(fitting, key=lambda each: (KINDS.index(each.kind), each.cost, each.id))
 
 
@@ -111,7 +114,9 @@ def _enablers(
 def _draft(base: Context, enablers: list[Rewrite], rewrite: Rewrite, finding: Finding) -> Draft:
     def start() -> tuple[Draft, list[ir.Node]]:
         draft = Draft(replace(base, model=clone(base.model), rest=list(base.rest)))
-        return draft, find_nodes(draft.context.model, finding.nodes)
+        model = draft.context.model
+        unplaced = rewrite.ops and not finding.nodes
+        return draft, list(filter(rewrite.fits, all_nodes(model))) if unplaced else find_nodes(model, finding.nodes)
 
     def run(steps: list[Rewrite]) -> Draft:
         draft, nodes = start()
