@@ -9,8 +9,8 @@ from triage.settings import Settings
 
 pytestmark = pytest.mark.gpu
 
-# `check` cannot judge these: a constant output, forms that ONNX Runtime lacks, and a plugin that may be missing.
-UNJUDGED = ("clip-", "block-order-", "mvn-", "rnn-layout-", "roialign-")
+# `check` cannot judge these: constant outputs, forms that ONNX Runtime 1.23 lacks, and a plugin that may be missing.
+UNJUDGED = ("clip-", "shape-slice-", "block-order-", "mvn-", "rnn-layout-", "reduce-noop-", "roialign-")
 RULES = [
     rule
     for rule in (load_catalog()[path.stem] for path in sorted((BUILT_IN / "accuracy").glob("*.toml")))

@@ -27,6 +27,13 @@ def test_a_repaired_export_is_verified(fix, name):
 
 
 @pytest.mark.gpu
+def test_a_result_that_onnx_leaves_open_is_not_repaired(fix):
+    model = EXAMPLES / "exports" / "index_put_acc_torchscript.onnx"
+    result = fix(model, inputs=str(model.with_suffix(".npz")), budget=60)
+    assert (result.output, [error.rule for error in result.errors]) == (None, ["scatter-repeated-indices"])
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize("name", ["col2im", "floor_int", "split_computed_sizes", "view_mislabelled_opset"])
 def test_a_repaired_example_is_verified(fix, name):
     assert_verified(fix(EXAMPLES / f"{name}.onnxtxt", budget=60))

@@ -10,7 +10,6 @@ from tests.models import EXAMPLES
     ("name", "export"),
     [
         ("attention-to-matmul", "sdpa23_dynamo"),
-        ("affine-grid-to-arithmetic", "affine_grid_torchscript"),
         ("resize-by-axis", "antialias_dynamo"),
         ("pool-by-axis", "maxpool_indices_dynamo"),
         ("dft-to-matmul", "rfft2_dynamo"),

@@ -9,10 +9,10 @@ import numpy as np
 import onnx_ir as ir
 
 from triage.errors import TriageError
+from triage.graph.uses import trace_uses
 from triage.inputs.given import read_given, shape_text
 from triage.inputs.sizes import Sizes
 from triage.inputs.slots import Symbol, input_slots, symbols_of
-from triage.inputs.uses import trace_uses
 from triage.inputs.values import Draw, make_value
 from triage.runners.messages import Feed, Shape
 from triage.settings import Settings

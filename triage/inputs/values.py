@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from triage.graph.uses import Uses
 from triage.inputs.slots import Slot
-from triage.inputs.uses import Uses
 from triage.runners.messages import Shape
 
 # Plainer values for each retry: style 0 has negative floats and wide integers, the last has little but ones.

@@ -40,7 +40,7 @@ def step_over(job: Job, plan: Plan, first: list[Finding]) -> Blockers:
         if not fresh or time.monotonic() > deadline:
             break
         stepped |= fresh
-        job.bench.progress(f"stepping over {len(stepped)} nodes")
+        job.bench.progress(f"looking for further blockers, past {len(stepped)}")
         rest, unchecked = _without(cutter, stepped)
         if rest is None:
             return found

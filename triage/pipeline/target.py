@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import onnx_ir as ir
+
 from triage.diagnose.predict import evidence_note, predict, supports
 from triage.graph.describe import find_nodes
+from triage.graph.walk import ancestors, needs, node_name
 from triage.inputs.feeds import shapes_of
 from triage.pipeline.attempt import Attempt
+from triage.pipeline.trial import speaks_of_shapes
+from triage.releases import Release
 from triage.results import Finding
 
 
@@ -14,14 +19,14 @@ def add_predictions(tried: Attempt) -> None:
     local, target = job.bench.tensorrt.installation.release, job.target
     subject = job.subject(reference=tried.plan.state, input_shapes=shapes_of(tried.plan.feed))
     predicted = predict(subject, job.catalog)
-    is_local = target is None or (target.flavour == local.flavour and local.version.startswith(target.version))
+    is_local = target is None or target == Release(local.flavour, local.numbers[: len(target.numbers)])
     seen = [finding for finding in tried.findings if finding.severity == "error"]
 
     if is_local:
         # What really happened outranks a prediction. Only a wrong answer can have gone unseen.
         predicted = [each for each in predicted if each.stage == "compare" and not _twin(each, seen)]
         for finding in predicted:
-            if target is None or "compare" in trial.seconds:
+            if not _leads_to_error(finding, seen, job.typed) and (target is None or "compare" in trial.seconds):
                 finding.severity = "warning"
     else:
         assert target is not None
@@ -40,6 +45,17 @@ def add_predictions(tried: Attempt) -> None:
     foreseen = {finding.rule for finding in predicted}
     tried.findings = [each for each in tried.findings if each.severity == "error" or each.rule not in foreseen]
     tried.findings += predicted
+
+
+def _leads_to_error(predicted: Finding, seen: list[Finding], model: ir.Model) -> bool:
+    """A node that silently gives a wrong shape makes an innocent one fail. If so, that error gets a word on it."""
+    faulty, leads = set(find_nodes(model, predicted.nodes)), False
+    for error in seen if predicted.severity == "error" else ():
+        upstream = ancestors(value for node in find_nodes(model, error.nodes) for value in needs(node))
+        if speaks_of_shapes(error.lines) and (culprit := next(iter(faulty & upstream), None)) is not None:
+            error.facts.insert(0, f"This may only follow from {node_name(culprit)}, upstream ({predicted.rule}).")
+            leads = True
+    return leads
 
 
 def _twin(predicted: Finding, seen: list[Finding]) -> Finding | None:

@@ -56,7 +56,12 @@ class Trial:
             return False
         if self.outcome.death:
             return not self.timed_out
-        return any(_SHAPE_WORDS.search(line.partition(" In ")[0]) for line in self.errors)
+        return speaks_of_shapes(self.errors)
+
+
+def speaks_of_shapes(lines: list[str]) -> bool:
+    # What follows " In " is the path of TensorRT's own source file.
+    return any(_SHAPE_WORDS.search(line.partition(" In ")[0]) for line in lines)
 
 
 def run_trial(job: Job, plan: Plan, parsed: Outcome | None = None, until: StageName = "compare") -> Trial:
@@ -90,7 +95,7 @@ def run_trial(job: Job, plan: Plan, parsed: Outcome | None = None, until: StageN
 
 def _unrunnable(job: Job, plan: Plan) -> str | None:
     if plan.state == "rejected-input":
-        return "no input was found that the reference accepts"
+        return "ONNX Runtime rejects every input tried"
     for value in (*job.typed.graph.inputs, *job.typed.graph.outputs):
         dtype = value.dtype.numpy() if value.dtype and value.const_value is None else None
         if dtype is not None and (dtype.kind not in _NUMPY_DTYPES or dtype.isbuiltin != 1):

@@ -12,7 +12,7 @@ from triage.results import STAGES, Finding, Stage, Verdict
 _NO_REFERENCE = {
     "limited": "ONNX Runtime cannot run this model",
     "invalid": "the model is not valid ONNX",
-    "rejected-input": "no input was found that ONNX Runtime accepts",
+    "rejected-input": "ONNX Runtime rejects every input tried",
 }
 
 
@@ -38,7 +38,7 @@ def _doubt(job: Job, plan: Plan, trial: Trial, finding: Finding) -> str | None:
         return f"the {finding.stage} stage ran out of time"
     if finding.rule == "no-valid-input":
         return _NO_REFERENCE["rejected-input"]
-    if finding.rule in NEEDS_GPU_RULES:
+    if finding.rule == "plugin-needs-gpu":
         return "it fails only for lack of a GPU"
     if finding.rtx_only and not (job.target and job.target.flavour == "rtx"):
         return "only limits of TensorRT-RTX, which classic TensorRT lacks, stopped it"
@@ -46,9 +46,6 @@ def _doubt(job: Job, plan: Plan, trial: Trial, finding: Finding) -> str | None:
     if unchecked_guess and finding.stage == trial.failed == "build" and trial.about_shapes and not finding.predicted:
         return "it fails at shapes that the tool guessed and could not check; give the real ones with --shape"
     return None
-
-
-NEEDS_GPU_RULES = ("plugin-needs-gpu",)
 
 
 def _unconvincing(job: Job, plan: Plan) -> str | None:

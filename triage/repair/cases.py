@@ -9,11 +9,11 @@ import numpy as np
 import onnx_ir as ir
 
 from triage.graph.describe import dtype_name
+from triage.graph.uses import trace_uses
 from triage.graph.walk import all_nodes, real_inputs
 from triage.inputs.feeds import FeedMaker, InputTooLarge, shapes_of, shapes_text
 from triage.inputs.plan import Plan
 from triage.inputs.slots import Symbol
-from triage.inputs.uses import trace_uses
 from triage.pipeline.job import Job
 from triage.repair.rewrites.static_shapes import size_sources
 from triage.runners.messages import Feed, Shape

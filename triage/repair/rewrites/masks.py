@@ -9,6 +9,7 @@ import numpy as np
 import onnx_ir as ir
 
 from triage.graph import walk
+from triage.graph.uses import SHAPE_INPUTS
 from triage.repair.apply import replace_nodes
 from triage.repair.rewrite import Context, Decline, NeedsOpset, Site, rewrite
 from triage.repair.rewrites.padded_outputs import pad_outputs, unpadding
@@ -36,6 +37,22 @@ def compress_as_gather(site: Site) -> ir.Value:
 )
 def dense_mask(context: Context, nodes: list[ir.Node]) -> None:
     _densify_all(context, nodes, "dense-mask", may_pad=False)
+
+
+@rewrite(
+    "dense-counted-mask",
+    "lower",
+    "computes every row, so that none are counted, and applies the mask with Where",
+    ops=list(SHAPE_INPUTS),
+    whole_model=True,
+)
+def dense_counted_mask(context: Context, nodes: list[ir.Node]) -> None:
+    """Classic TensorRT has NonZero, and fails instead at the node that takes the count of the same mask as a size."""
+    upstream = walk.ancestors(value for node in nodes for value in node.inputs if value is not None)
+    selections = [node for node in upstream if node.op_type == "NonZero"]
+    if not selections or not any(node.op_type == "ReduceSum" for node in upstream):
+        raise Decline("its size is not the count of a mask")
+    _densify_all(context, selections, "dense-counted-mask", may_pad=False)
 
 
 @rewrite(
