@@ -56,8 +56,11 @@ class Judge:
             stored = None
         compared, feeds = 0, list(feeds_for(self._binary(original), result, stored))
         for number, feed in enumerate(feeds):
-            expected = load_arrays(original.with_suffix(".out.npz")) if stored and not number else None
-            expected = expected or self._run(self._binary(original), feed)
+            expected = self._run(self._binary(original), feed)
+            official = load_arrays(original.with_suffix(".out.npz")) if stored and not number else None
+            # A repair cannot be nearer to the official outputs than the original is in the same runtime.
+            if official and (not expected or all(agrees(official[name], expected[name], False) for name in official)):
+                expected = official
             if expected is None:
                 continue
             tensors = dict(feed)
