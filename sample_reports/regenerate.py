@@ -32,7 +32,10 @@ SAMPLES = {
 
 def run(folder: Path, line: str, *more: str) -> int:
     """In a copy of the examples, so that no report names this machine's folders."""
-    environment = os.environ | {"PYTHONPATH": str(ROOT), "XDG_CACHE_HOME": tempfile.mkdtemp(dir=folder)}
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])),
+        "XDG_CACHE_HOME": tempfile.mkdtemp(dir=folder),
+    }
     print(f"trt-triage {line}", flush=True)
     command = [sys.executable, "-m", "triage", *shlex.split(line), *more]
     return subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, check=False).returncode

@@ -127,13 +127,25 @@ def test_half_precision_model_is_repaired_with_casts(tmp_path):
     assert [change.rewrite for change in fixed.changes] == ["fp32-casts"]
 
 
+def magnifying_chain(folder, steps):
+    chain = [f"m{n} = MatMul(t{n}, w)  g{n} = Mul(m{n}, gain)  t{n + 1} = Sin(g{n})" for n in range(steps)]
+    graph = f"g (float[256,256] t0) => (float[256,256] t{steps}) <float gain = {{3}}> {{ {'  '.join(chain)} }}"
+    return with_weights(folder, graph, {"w": (256, 256)})
+
+
 def test_drift_is_told_from_a_wrong_operator(check, workbench, tmp_path):
     if not workbench.tensorrt.installation.features["fp16"]:
         pytest.skip("this TensorRT has no FP16 flag")
-    steps = [f"m{n} = MatMul(t{n}, w)  g{n} = Mul(m{n}, gain)  t{n + 1} = Sin(g{n})" for n in range(8)]
-    graph = f"g (float[256,256] t0) => (float[256,256] t8) <float gain = {{3}}> {{ {'  '.join(steps)} }}"
-    result = check(with_weights(tmp_path, graph, {"w": (256, 256)}), fp16=True, tf32=False, **QUICK)
+    result = check(magnifying_chain(tmp_path, 8), fp16=True, tf32=False, **QUICK)
     assert [finding.rule for finding in result.errors] == ["precision-drift"], result
+
+
+def test_tf32_rounding_fails_only_a_tolerance_that_was_asked_for(check, on_860, tmp_path):
+    model = magnifying_chain(tmp_path, 4)
+    result = check(model, **QUICK)
+    assert (result.verdict, [finding.rule for finding in result.findings]) == ("built", ["tf32-rounding"]), result
+    assert check(model, atol=1e-3, **QUICK).verdict == "failed"
+    assert check(model, tf32=False, **QUICK).verdict == "verified"
 
 
 def test_builder_crash_is_a_finding_with_its_node(check, on_860):
@@ -143,7 +155,7 @@ def test_builder_crash_is_a_finding_with_its_node(check, on_860):
 
 
 def test_foreign_node_error_gets_its_node(check, on_860):
-    result = check(EXAMPLES / "exports/scatter_add_dynamo.onnx", **QUICK)
+    result = check(EXAMPLES / "exports/scatter_add_dynamo.onnx", shape="x:30x8,idx:30")
     assert (result.verdict, result.stage) == ("failed", "build"), result
     assert result.errors[0].nodes[0].op == "ScatterElements", result.errors
 

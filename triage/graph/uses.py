@@ -33,6 +33,7 @@ class Uses:
     tables: list[int | str | None] = field(default_factory=list)  # the size of each axis that it indexes
     compared_with: list[float] = field(default_factory=list)
     shapes: list[tuple[ir.Node, int]] = field(default_factory=list)  # where it serves as a size
+    is_score: bool = False  # of boxes, which is never negative
 
 
 def trace_uses(start: ir.Value) -> Uses:
@@ -46,6 +47,8 @@ def trace_uses(start: ir.Value) -> Uses:
                 uses.shapes.append((node, index))
             elif op in _INDEXES and index == 1:
                 uses.tables += _indexed_sizes(node, value) if unchanged else []
+            elif (op, index) == ("NonMaxSuppression", 1):
+                uses.is_score |= unchanged
             elif op == "Equal" and unchanged:
                 other = constant(node.inputs[1 - index])
                 if other is not None and other.size == 1 and other.dtype.kind in "iuf":

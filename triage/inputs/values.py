@@ -47,7 +47,7 @@ def make_value(slot: Slot, uses: Uses, draw: Draw) -> tuple[Any, str]:
     elif _MASK.search(slot.name):
         array, words = _mask(shape, draw.style), "a mask of ones, with zeros at the end of the last row"
     elif slot.dtype.is_floating_point():
-        array, words = _floats(slot, shape, draw)
+        array, words = _floats(slot, uses, draw)
     elif slot.dtype == ir.DataType.BOOL:
         array, words = draw.random.random(shape) < (0.5, 1, 0)[draw.style], "true and false"
     else:
@@ -63,8 +63,9 @@ def _mask(shape: Shape, style: int) -> np.ndarray:
     return mask
 
 
-def _floats(slot: Slot, shape: Shape, draw: Draw) -> tuple[Any, str]:
-    if draw.style == 0 and not (_POSITIVE.search(slot.name) and math.prod(shape) <= 4):
+def _floats(slot: Slot, uses: Uses, draw: Draw) -> tuple[Any, str]:
+    shape = draw.shapes[slot.name]
+    if draw.style == 0 and not (uses.is_score or (_POSITIVE.search(slot.name) and math.prod(shape) <= 4)):
         noise = draw.random.standard_normal(shape, dtype=np.float64 if slot.dtype.bitwidth == 64 else np.float32)
         return noise * 1.5 + 0.5 if draw.shifted else noise, "normal noise"
     low, high = (1, 2) if draw.style == 2 else (0.1, 1)

@@ -64,15 +64,13 @@ class Bisection:
                 right = length
         self.suspects = order[right:bad]
 
-    def try_nodes(self, nodes: Iterable[ir.Node], full_precision: bool = False) -> Trial | None:
+    def try_nodes(self, nodes: Iterable[ir.Node]) -> Trial | None:
         """None if that piece cannot be built, run or compared."""
         piece = self._cutter.piece(nodes)
         if piece is None or piece.plan.state != "ran":
             return None
         self.builds += 1
         with self.job.with_model(piece.model, self._deadline) as job:
-            if full_precision:
-                job.settings = replace(job.settings, fp16=False, tf32=False)
             trial = run_trial(job, piece.plan)
         trial.sample = trial.sample or piece.plan.samples[0]
         return trial if trial.failed in (None, "compare") and trial.comparisons else None

@@ -14,6 +14,10 @@ _NO_REFERENCE = {
     "invalid": "the model is not valid ONNX",
     "rejected-input": "ONNX Runtime rejects every input tried",
 }
+_ROUNDING = {
+    "rounding-ties": "a few integer outputs differ, which rounding may explain",
+    "tf32-rounding": "it matches without TF32, and is slightly out of tolerance with it",
+}
 
 
 def decide(job: Job, plan: Plan, trial: Trial, findings: list[Finding]) -> tuple[Verdict, str | None, str | None]:
@@ -25,8 +29,8 @@ def decide(job: Job, plan: Plan, trial: Trial, findings: list[Finding]) -> tuple
         return "failed", "reference" if plan.state == "invalid" else next(iter(stages), trial.failed), None
     if errors:
         return "inconclusive", errors[0].stage, doubts[0]
-    if trial.failed == "compare" and any(finding.rule == "rounding-ties" for finding in findings):
-        return "built", None, "a few integer outputs differ, which rounding may explain"
+    if excuse := next((_ROUNDING[finding.rule] for finding in findings if finding.rule in _ROUNDING), None):
+        return "built", None, excuse
     if trial.failed:
         return "inconclusive", trial.failed, f"it fails at {trial.failed}, and the findings that say why are ignored"
     reason = trial.not_run or _NO_REFERENCE.get(plan.state) or _unconvincing(job, plan)
