@@ -56,21 +56,20 @@ class Judge:
             stored = None
         compared, feeds = 0, list(feeds_for(self._binary(original), result, stored))
         for number, feed in enumerate(feeds):
-            expected = self._run(self._binary(original), feed)
             official = load_arrays(original.with_suffix(".out.npz")) if stored and not number else None
-            # A repair cannot be nearer to the official outputs than the original is in the same runtime.
-            if official and (not expected or all(agrees(official[name], expected[name], False) for name in official)):
-                expected = official
-            if expected is None:
+            # ONNX Runtime misses the official outputs of a few cases by its own rounding, so either standard will do.
+            standards = list(filter(None, [official, self._run(self._binary(original), feed)]))
+            if not standards:
                 continue
             tensors = dict(feed)
             for part in parts:
                 if (outputs := self._run(part, tensors)) is None:
                     return f"{part.name} does not run on input {number}"
                 tensors |= outputs
-            for name, want in expected.items():
-                if not agrees(want, tensors.get(name), loose=result.proof == "approximate"):
-                    return f"{name} differs on input {number}"
+            loose = result.proof == "approximate"
+            wrong = [[name for name in each if not agrees(each[name], tensors.get(name), loose)] for each in standards]
+            if all(wrong):
+                return f"{wrong[0][0]} differs on input {number}"
             compared += 1
         if not self._builds(parts[0], result, feeds[0]):
             return "it does not build"
