@@ -120,3 +120,54 @@ def test_onnx_runtimes_outcome_is_part_of_the_same_finding(errors, reference, wo
     (finding,) = errors(TOPK, reference=reference, reference_error="k is too large")
     assert words in " ".join(finding.facts)
     assert ("ONNX Runtime said: k is too large" in finding.facts) == (reference != "ran")
+
+
+def test_a_damaged_timing_cache_is_no_damaged_engine(catalog):
+    tag = "[E] 1: Error Code 1: Serialization (Serialization assertion magicTagRead == kMAGIC_TAG failed.)"
+    dropped = "[E] 4: The timing cache will not be used!"
+    (finding,) = diagnose([tag, dropped], Subject(), catalog)
+    assert (finding.rule, finding.severity, len(finding.lines)) == ("timing-cache-rejected", "warning", 2)
+    found = diagnose([tag, dropped, tag], Subject(), catalog)
+    assert [each.rule for each in found] == ["engine-file-invalid", "timing-cache-rejected"]
+
+
+def test_a_refused_layer_is_the_cause_of_a_check_of_weights_that_follows(errors):
+    (finding,) = errors(
+        "[E] [TRT] (Unnamed Layer* 0) [Convolution]: at least 4 dimensions are required for input",
+        "In node 1 (importBatchNormalization): INVALID_NODE: Assertion failed: scale_weights.shape == weights_shape",
+        "Description of the error: Assertion failed: scale_weights.shape == weights_shape",
+    )
+    assert finding.rule == "rank-or-axis-limit"
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Error while computing output extent of node /head/Concat_14.",
+        "IConcatenationLayer /head/Concat_14: axis 1 dimensions must be equal for concatenation on axis 0.",
+    ],
+)
+def test_a_bare_frame_of_another_node_adds_nothing(errors, said):
+    frame = '[E] [TRT] ModelImporter.cpp:1012: While parsing node number 3 [Relu -> "/stem/Relu_output_0"]:'
+    (finding,) = errors(f"[E] Error Code 4: API Usage Error ({said})", frame)
+    assert [node.name for node in finding.nodes] == ["/head/Concat_14"]
+
+
+def test_a_warning_that_becomes_the_cause_shows_the_failure_too(errors):
+    skipped = [f"[W] Skipping tactic {each} due to insufficient memory on requested size of 9" for each in range(9)]
+    failure = "Error Code 10: Internal Error (Could not find any implementation for node Conv_3.)"
+    (finding,) = errors(*skipped, f"[E] {failure}")
+    assert (finding.rule, finding.lines[-1]) == ("tactic-out-of-memory", failure)
+
+
+def test_the_ends_of_a_foreign_node_are_not_counted_as_its_nodes(errors):
+    layer = "{ForeignNode[Reshape_2 + Transpose_3...Concat_526]}"
+    (finding,) = errors(f"[E] Error Code 10: Internal Error (Could not find any implementation for node {layer}.)")
+    assert "nodes)" not in finding.message
+    assert [(node.name, node.op) for node in finding.nodes] == [(layer, "")]
+    assert "from Reshape_2 to Concat_526" in " ".join(finding.facts)
+
+
+def test_an_operator_that_an_older_rtx_lacks_is_named(errors):
+    (finding,) = errors("In node 3 (checkDet): UNSUPPORTED_NODE: Op type Det is not supported in TensorRT-RTX")
+    assert (finding.rule, finding.message) == ("unsupported-operator", "TensorRT has no Det")

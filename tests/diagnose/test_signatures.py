@@ -37,11 +37,11 @@ def backtracks_badly(pattern):
     first = parsed[0]
     while first[0].name == "SUBPATTERN":
         first = first[1][-1][0]
-    starts_open = first[0].name.endswith("_REPEAT") and first[1][1] == regex_parser.MAXREPEAT and len(repeats) > 1
+    starts_open = first[0].name.endswith("_REPEAT") and first[1][1] == regex_parser.MAXREPEAT
     return any(open_ended or nested for open_ended, nested in repeats) or starts_open
 
 
-@pytest.mark.parametrize("pattern", [r"(a+)+b", r"x.*y", r"(?:\w+ )*z", r"\w+ \w+z"])
+@pytest.mark.parametrize("pattern", [r"(a+)+b", r"x.*y", r"(?:\w+ )*z", r"\w+ \w+z", r"\d+ Killed"])
 def test_the_judge_knows_bad_patterns(pattern):
     assert backtracks_badly(pattern)
 

@@ -66,6 +66,12 @@ class Cause:
                 site.name = last.name  # a layer's name, and then the frame of its node
             self.add_site(site)
 
+    def become_error(self, failure: Cause) -> None:
+        """A warning that the failure followed from. Its lines end with the one that the user saw it fail on."""
+        self.severity = "error"
+        del self.lines[_MOST_LINES - 1 :]
+        self.add_line(failure.lines[0])
+
     @property
     def is_error(self) -> bool:
         return (self.severity or self.rule.severity) == "error"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from triage.diagnose.catalog import Catalog
 from triage.diagnose.evidence import Evidence, Message
-from triage.diagnose.layers import layer_ends, layer_in, op_in_name
+from triage.diagnose.layers import fused_span, layer_ends, layer_in, op_in_name
 from triage.diagnose.rule import Rule
 from triage.diagnose.subject import Subject
 from triage.diagnose.trail import Site
@@ -75,6 +75,9 @@ class Chooser:
             layer = layer_in(message.text) or layer
         if site:
             hit.sites = [dataclasses.replace(site, op=site.op or values.get("op", ""))]
+        elif layer and (fused := fused_span(layer)):
+            hit.sites = [Site(layer)]
+            hit.facts = [f"TensorRT fused the nodes from {fused}, and the fault may lie in any of them."]
         elif layer:
             names = [name.removesuffix("_OutputLayer") for end in layer_ends(layer) for name in end]
             hit.sites = [self._evidence.trail.named(name) or Site(name, op_in_name(name)) for name in names]

@@ -16,7 +16,7 @@ _DUMPED = re.compile(r'(?:^|\.cpp:\d+: )(input|output|name|op_type|domain): "(.*
 _FUNCTION = re.compile(r"In function ([\w:()]+?):(?: |$)(.*)")
 _DESCRIPTION = re.compile(r"\[(\d{1,2})\] (.*)")
 _IN_NODE = re.compile(
-    r"In node (-1|\d+) (?:with name: (.{0,500}?) and operator: (\S*) )?\(([\w:()]+)\): ([A-Z_]+): (.*)"
+    r"In node ?(-1|\d+) (?:with name: (.{0,500}?) and operator: (\S*) )?\(([\w:()]+)\): ([A-Z_]+): (.*)"
 )
 _INVALID_NODE = re.compile(r"Invalid Node - ?(\S*)")
 _IMPORTER = re.compile(r"(?:import|check)(?!Input|Model|Initializer|Fallback|Local|Not|Node)([A-Z]\w+)")

@@ -27,8 +27,11 @@ class Gatherer:
         self._recoverable: dict[int, Cause] = {}  # since the last line that ended a run
         self._previous: Cause | None = None  # the cause of the errors just before this one
         self._failed = False
+        self._held: tuple[int, Message] | None = None  # an error that may be about the timing cache
         for position, message in enumerate(evidence):
-            self._read(position, message)
+            self._read_or_hold(position, message)
+        if self._held:
+            self._read(*self._held)
 
     def causes(self) -> list[Cause]:
         causes = [cause for cause in self._causes.values() if not self._is_harmless(cause)]
@@ -43,6 +46,18 @@ class Gatherer:
         elif self._leftover and not self._leftover.survived and not any(cause.is_error for cause in kept):
             kept.append(self._leftover)
         return sorted(kept, key=lambda cause: (not cause.is_error, cause.position))
+
+    def _read_or_hold(self, position: int, message: Message) -> None:
+        """A damaged timing cache gives the same errors as a damaged engine. Only the next line tells them apart."""
+        held, self._held = self._held, None
+        if held and phrases.CACHE_DROPPED in message.text and (hit := self._chooser.choose(message)):
+            self._record(hit, *held)
+        elif held:
+            self._read(*held)
+        if phrases.UNREADABLE_CACHE.search(message.text):
+            self._held = position, message
+        else:
+            self._read(position, message)
 
     def _read(self, position: int, message: Message) -> None:
         text = message.text
@@ -83,10 +98,9 @@ class Gatherer:
             self._previous = None
 
     def _follows_broken_layer(self, message: Message) -> bool:
-        """A refused layer's output has no rank, which trips the parser's next check of one."""
+        """A refused layer's output has no shape, which trips the parser's next check of one."""
         previous = self._previous
-        about_rank = message.from_parser and bool(phrases.RANK_CHECK.search(message.text))
-        return about_rank and previous is not None and previous.names_layer
+        return previous is not None and previous.names_layer and bool(phrases.SHAPE_CHECK.search(message.text))
 
     def _succeed(self, whole_run: bool) -> None:
         self.succeeded, self._previous = True, None
@@ -105,7 +119,7 @@ class Gatherer:
         cause.facts += [fact for fact in hit.facts if fact not in cause.facts][: _MOST_FACTS - len(cause.facts)]
         for site in hit.sites:
             cause.add_site(site)
-        cause.names_layer |= not message.from_parser and bool(hit.sites or "(Unnamed Layer" in message.text)
+        cause.names_layer |= not message.from_parser and bool(hit.sites or phrases.REFUSED_LAYER.search(message.text))
         cause.logged_as_error |= message.level != "warning"
         cause.survived = False
         self._recoverable[id(cause)] = cause
@@ -123,7 +137,7 @@ class Gatherer:
             key = message.shown, message.site and message.site.index
             self._record(hit, position, message, self._unexplained.setdefault(key, found))
         gives_no_reason = phrases.NO_REASON.search(message.text) or self._follows_broken_layer(message)
-        if previous and gives_no_reason and not previous.nodes:
+        if previous and gives_no_reason and not previous.nodes and not _frames_another_node(message, previous):
             # The layer's own error came first, and this frame names its node.
             previous.stage = "parse" if previous.stage == "build" else previous.stage
             previous.take_places(found)
@@ -146,11 +160,21 @@ class Gatherer:
         return unknown
 
 
+def _frames_another_node(message: Message, cause: Cause) -> bool:
+    """The parser may frame any node for a layer's error, so the layer's own name counts for more."""
+    op = message.site.op if message.site else ""
+    return message.text.startswith(phrases.BARE_FRAME) and any(site.op not in ("", op) for site in cause.sites)
+
+
 def _is_covered(unexplained: Cause, errors: list[Cause]) -> bool:
     """Whether a rule already explains the failure of the same node."""
     is_fragment = not unexplained.sites and all(map(phrases.NO_REASON.search, unexplained.lines))
+    is_frame = all(line.startswith(phrases.BARE_FRAME) for line in unexplained.lines)
     return any(
-        is_fragment or unexplained.nodes.keys() & cause.nodes.keys() or any(map(cause.site_like, unexplained.sites))
+        is_fragment
+        or (is_frame and cause.position < unexplained.position)
+        or unexplained.nodes.keys() & cause.nodes.keys()
+        or any(map(cause.site_like, unexplained.sites))
         for cause in errors
     )
 
@@ -163,7 +187,7 @@ def _is_consequence(cause: Cause, causes: list[Cause], unknown: Cause | None) ->
         reasons += [other for other in causes if other.is_error and ANY_ERROR not in other.rule.consequence_of]
         reasons += [unknown] if unknown and unknown.position < cause.position else []
     if cause.is_error and reasons and not any(reason.is_error for reason in reasons):
-        reasons[0].severity = "error"  # a warning that the failure followed from
+        reasons[0].become_error(cause)
     for reason in reasons[:1]:
         if not reason.nodes and (cause.nodes or not reason.sites):
             reason.take_places(cause)

@@ -32,6 +32,14 @@ def layer_ends(layer: str) -> list[list[str]]:
     return [[name for part in end if (name := part.strip("() "))] for end in parts]
 
 
+def fused_span(layer: str) -> str | None:
+    """Reads like `a to b`. A ForeignNode names its ends only, so without the model its nodes cannot be counted."""
+    ends = layer_ends(layer)
+    if len(ends) != 2:
+        return None
+    return " to ".join([*(ends[0][:1] or ["an unnamed layer"]), *(ends[1][-1:] or ["an unnamed layer"])])
+
+
 def op_in_name(name: str) -> str:
     """Exporters name a node after its operator: /block/Conv_3, Conv_3, p2o.Conv.3."""
     found = _OP_IN_NAME.search(name.removesuffix("_OutputLayer"))

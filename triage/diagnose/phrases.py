@@ -10,8 +10,12 @@ PASSED = re.compile(r"&&&& PASSED|^PASSED \| Runtime")
 BUILT = re.compile(r"Engine built in |Engine generation completed|Finished engine building")
 RELAYED = re.compile(r"In node -?\d|UNAVAILABLE: |PASSED |FAILED ")  # worth reading even at the info level
 PARSER_WORDS = re.compile(r"Assertion failed|Invalid Node|No importer| && |^\[\d+\] false")
+BARE_FRAME = "While parsing node number"
 NO_REASON = re.compile(r"Invalid Node -|^While parsing node number|^In function \S+:$")
-RANK_CHECK = re.compile(r"Assertion failed: .{0,120}nbDims")
+SHAPE_CHECK = re.compile(r"Assertion failed: [^\"]{0,120}(?:nbDims|\.shape\b|\.d\[|getDimensions|get_shape_size)")
+REFUSED_LAYER = re.compile(r"\(Unnamed Layer|check failed at: \S{0,80}(?:Layers\.cpp::|[Nn]etwork\.cpp::\S{0,40}add)")
+CACHE_DROPPED = "The timing cache will not be used"
+UNREADABLE_CACHE = re.compile(r"Serialization|Myelin")
 AFTERMATH = re.compile(r"^(?:Traceback|&&&&|Segmentation|Aborted|terminate called|\w*(?:Error|Exception): )")
 OWN_ERROR = re.compile(r"Error Code:? \d|Assertion failed|Assertion Error in|Parameter check failed")
 BARE_ERROR = re.compile(
@@ -25,6 +29,7 @@ CASCADE = re.compile(  # searched in lower case
     r"|(?:parsing (?:model|file)|engine (?:creation|set ?up|deserialization)|building engine|network validation) failed"
     r"|engine could not be created|invalid engine\. please|&&&& failed|^failed \| |engine(?:ptr)? != nullptr"
     r"|network must have at least one output|layer .{1,300} failed validation|failed while analyzing shapes"
+    r"|(?:inference set ?up|config creation|network creation) failed|error occurred during inference|got invalid engine"
     r"|'nonetype' object|attributeerror: __enter__|^terminate called|^aborted|network and config setup failed"
 )
 _VERSION = re.compile(
