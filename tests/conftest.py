@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from triage.api import check_with
-from triage.gate.config import settings_from
+from triage.options import settings_from
 from triage.pipeline.workbench import Workbench
 from triage.runners.reference import Reference
 from triage.runners.tensorrt import TensorRT

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from triage.errors import UnreadableModel
+from triage.options import settings_from
 from triage.pipeline.workbench import Workbench
 from triage.results import Result
 from triage.settings import Settings
@@ -49,7 +50,7 @@ class Options(TypedDict, total=False):
 
 def check(model: PathLike, **options: Unpack[Options]) -> Result:
     """Parses, builds and runs a model in TensorRT, and explains what fails."""
-    settings = _settings(options)
+    settings = settings_from(options)
     with Workbench(settings) as bench:
         bench.warm_up()
         return check_with(bench, Path(model), settings)
@@ -59,7 +60,7 @@ def explain(log: PathLike, model: PathLike | None = None, **options: Unpack[Opti
     """Diagnoses a saved log. Of the options, only `target`, `rules` and `ignore` count."""
     from triage.diagnose.explain import explain
 
-    return explain(Path(log), Path(model) if model else None, _settings(options))
+    return explain(Path(log), Path(model) if model else None, settings_from(options))
 
 
 def fix(
@@ -74,7 +75,7 @@ def fix(
     """Repairs a model, and proves the repair. The result's `output` is None if nothing was written."""
     from triage.repair.run import fix_with
 
-    settings = _settings(options)
+    settings = settings_from(options)
     with Workbench(settings) as bench:
         return fix_with(bench, Path(model), Path(output), settings, allow=allow, force=force, partial=partial)
 
@@ -83,7 +84,7 @@ def reduce(
     model: PathLike, output: PathLike, *, scrub: bool = False, force: bool = False, **options: Unpack[Options]
 ) -> Result:
     """Writes the smallest model with the same failure, and a bug report beside it."""
-    settings = _settings(options)
+    settings = settings_from(options)
     with Workbench(settings) as bench:
         bench.warm_up()
         return reduce_with(bench, Path(model), Path(output), settings, scrub=scrub, force=force)
@@ -119,9 +120,3 @@ def reduce_with(bench: Workbench, path: Path, output: Path, settings: Settings, 
         result = reduce_model(job, output, scrub, force)
     result.seconds = time.monotonic() - started
     return result
-
-
-def _settings(options: Options) -> Settings:
-    from triage.gate.config import settings_from
-
-    return settings_from(options)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 import triage
-from triage.gate.config import checked
 from triage.gate.policy import Policy
+from triage.options import checked
 from triage.report import text
 from triage.report.status import exit_code
 from triage.results import Result

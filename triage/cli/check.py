@@ -27,9 +27,9 @@ def check(
     Exits with 0 if all pass, 1 if one fails, 2 for wrong usage, and 3 if one is inconclusive.
     """
     from triage.gate.cache import Cache
-    from triage.gate.config import checked
     from triage.gate.discover import find_models, take_shard
     from triage.gate.run import Job, check_all
+    from triage.options import checked
 
     policy = gate.policy(flags.file.run)
     workers = flags.file.run.get("jobs") if jobs is None else checked("jobs", jobs, "--jobs")

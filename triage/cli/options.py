@@ -118,7 +118,7 @@ class GateFlags:
 
 
 def given_flags(group: Any) -> dict[str, Any]:
-    from triage.gate.config import checked
+    from triage.options import checked
 
     values = {field.name: getattr(group, field.name) for field in dataclasses.fields(group)}
     return {

@@ -11,6 +11,7 @@ import onnx_ir as ir
 
 from triage.errors import TriageError
 from triage.files import replacing
+from triage.graph.destination import Destination
 from triage.graph.walk import all_nodes
 from triage.inputs.plan import Plan
 from triage.isolate.bug_report import bug_report
@@ -22,7 +23,6 @@ from triage.pipeline.attempt import attempt
 from triage.pipeline.job import Job, open_job
 from triage.pipeline.pieces import observe
 from triage.pipeline.target import add_predictions
-from triage.repair.destination import Destination
 from triage.results import Result
 
 _TENSORRT_STAGES = ("parse", "build", "run", "compare")

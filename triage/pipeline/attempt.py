@@ -70,7 +70,7 @@ def attempt(job: Job, plan: Plan | None = None, until: StageName = "compare", ev
     settled = settle_guesses(job, search, plan, trial) if search else Settled(plan, trial)
     plan, trial = settled.plan, settled.trial
 
-    findings, notes = trial_findings(job, plan, trial), []
+    findings, notes = trial_findings(job, plan, trial), list[str]()
     errors = [finding for finding in findings if finding.severity == "error"]
     for finding in errors:
         finding.facts += settled.facts

@@ -48,7 +48,7 @@ class Emitter:
         """A Constant node rather than an initializer, because functions cannot hold initializers."""
         tensor = ir.tensor(np.array(data, dtype=dtype.numpy() if dtype else None, order="C"))
         value = self.op("Constant", value=tensor)
-        value.dtype, value.shape = tensor.dtype, tensor.shape
+        value.dtype, value.shape = tensor.dtype, ir.Shape(tensor.shape.numpy())
         return value
 
     def ints(self, data: Any) -> ir.Value:

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import cast
 
 from triage.errors import TriageError, UnreadableModel
+from triage.graph.destination import Destination
 from triage.pipeline.job import Job
 from triage.pipeline.opening import open_model, unreadable
 from triage.pipeline.workbench import Workbench
 from triage.repair.cases import further_cases
-from triage.repair.destination import Destination
 from triage.repair.drafts import KINDS
 from triage.repair.later_parts import try_later_parts
 from triage.repair.loop import Search

@@ -91,10 +91,9 @@ class Runner:
     def parse(self, path: str, weights_folder: str) -> dict[str, Any]:
         self._drop_engine()
         self.parser = self.network = None
-        flags = self.trt.NetworkDefinitionCreationFlag
-        # Only releases that still have implicit batch need to be told otherwise.
-        implicit = hasattr(self.builder, "max_batch_size")
-        self.network = self.builder.create_network(1 << int(flags.EXPLICIT_BATCH) if implicit else 0)
+        # 8 needs this flag, 10 ignores it, and 11 and RTX do not have it.
+        explicit = getattr(self.trt.NetworkDefinitionCreationFlag, "EXPLICIT_BATCH", None)
+        self.network = self.builder.create_network(0 if explicit is None else 1 << int(explicit))
         self.parser = self.trt.OnnxParser(self.network, self.logger)
         # The second argument only tells the parser where external weights lie.
         parsed = self.parser.parse(Path(path).read_bytes(), str(Path(weights_folder) / Path(path).name))

@@ -1,4 +1,4 @@
-"""Where a repair may be written, and writing it so that nothing else is harmed."""
+"""Where a new model may be written, and writing it so that nothing else is harmed."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Destination:
 
     def _refuse_to_overwrite(self, path: Path) -> None:
         if self._is_source(path):
-            raise TriageError(f"{path} is the input, or holds its weights; fix never changes those. Give another -o.")
+            raise TriageError(f"{path} is the input, or holds its weights; those are never changed. Give another -o.")
         if path.exists() and not path.is_file():
             raise TriageError(f"{path} is not a file. Give -o a file's name, such as fixed.onnx.")
         if os.path.lexists(path) and not self._force:
