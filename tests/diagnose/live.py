@@ -1,5 +1,7 @@
 """One parse and build in real TensorRT, diagnosed."""
 
+import math
+
 import numpy as np
 import onnx_ir as ir
 
@@ -16,9 +18,9 @@ def attempt(tensorrt, model: ir.Model, folder, shapes=None, values=None):
     """The log and the subject. `shapes` gives the smallest, usual and largest shape of each dynamic input."""
     profile = Profile(dict(shapes or {}), {name: (np.array(value),) * 3 for name, value in (values or {}).items()})
     for value in real_inputs(model):
-        if value.shape is not None and value.shape.is_static():
+        if value.shape is not None and value.shape.is_static() and math.prod(value.shape.numpy()) < 9:
             ones = np.ones(value.shape.numpy(), np.int64)
-            profile.values.setdefault(value.name, (ones,) * 3) if ones.size < 9 else None
+            profile.values.setdefault(value.name, (ones,) * 3)
     stage, outcome = "parse", tensorrt.parse(write_scratch(model, folder / "model.onnx"), 60)
     log = outcome.log
     if outcome.ok:

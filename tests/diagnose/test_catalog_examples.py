@@ -18,6 +18,13 @@ from triage.releases import Release
 
 ROOT = Path(__file__).parents[2]
 RULES = list(load_catalog().values())
+ABOUT_NO_NODE = {
+    "output-not-produced",
+    "graph-not-sortable",
+    "network-has-no-output",
+    "missing-optimization-profile",
+    "shape-input-values-missing",
+}
 
 
 def each(wanted):
@@ -49,7 +56,7 @@ def test_the_example_model_fails_in_tensorrt_with_its_rule(rule, tensorrt, catal
     findings = diagnose(log, subject, catalog)
     assert subject.stage or rule.severity != "error", "it builds"
     assert [each.rule for each in findings if each.severity == rule.severity] == [rule.id], "\n".join(log[10:])
-    assert findings[0].nodes or rule.id == "output-not-produced"
+    assert findings[0].nodes or rule.id in ABOUT_NO_NODE
 
 
 @each(lambda rule: rule.example.model and not is_logged_by_rtx(rule) and not (rule.example.log or rule.example.test))
@@ -90,3 +97,9 @@ def test_every_signature_and_reference_is_sound(catalog):
 def test_the_rule_index_is_current(catalog):
     regenerate = "run: trt-triage rules --format markdown > docs/rules.md"
     assert (ROOT / "docs/rules.md").read_text() == render_rules(catalog, None, "markdown") + "\n", regenerate
+
+
+def test_every_rule_with_signatures_cites_a_source(catalog):
+    unsourced = [rule.id for rule in catalog.values() if rule.signatures and not rule.sources]
+    assert unsourced == []
+    assert all(source.startswith("https://") for rule in catalog.values() for source in rule.sources)

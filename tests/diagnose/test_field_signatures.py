@@ -23,6 +23,8 @@ VARIANTS = {
         "[E] IExecutionContext::enqueueV3: Error Code 3: API Usage Error (Address is not set for input tensor x.)",
     ],
     "builder-internal-assertion": [
+        "[TensorRT] INTERNAL ERROR: Assertion failed: validateInputsCutensor(src, dst)",
+        "terminate called after throwing an instance of 'nvinfer1::InternalError';;  what():  Assertion n > 0 failed.",
         f"[E] Error Code 2: Internal Error (Assertion bound >= 0 failed. );;{NO_ENGINE};;Segmentation fault",
         "[E] [TRT] cudaPointWiseRunner.cpp (140) - Assertion Error in execute: 0 (x.d[i] == 1)",
     ],
@@ -49,6 +51,12 @@ VARIANTS = {
         "[E] Error Code 1: Myelin (Platform (Cuda) error);;[E] Cuda Runtime (an illegal memory access was encountered)",
         "[E] Error Code 1: Myelin ([copy.cpp:exec:180] CUDA error 700 enqueueing async copy.)",
     ],
+    "engine-is-none": ["[E] Failed to parse onnx;;AttributeError: 'NoneType' object has no attribute 'serialize'"],
+    "engine-not-loaded": [f"{NOT_LOADED};;AttributeError: 'NoneType' object has no attribute 'num_bindings'"],
+    "host-out-of-memory": ["build.sh: line 3: 4242 Killed                  trtexec --onnx=model.onnx"],
+    "op-input-dtype-unsupported": ["[E] (g: indices input has type Float but must have type Int64 or Int32.)"],
+    "plugin-execution-failure": ["#assertion/src/plugin/nmsPlugin/nmsPlugin.cpp,118;;Aborted (core dumped)"],
+    "reshape-volume-mismatch": ["[E] kOPT values for profile 0 violate shape constraints: reshape would change volume"],
     "input-must-be-constant": ["In function importUpsample:;;[8] Assertion failed: scales_input.is_weights()"],
     "input-shape-not-set": ["[E] Error Code 1: Myelin (Called without resolved dynamic shapes.)"],
     "library-not-found": [
@@ -56,6 +64,8 @@ VARIANTS = {
         "[E:onnxruntime:Default, provider_bridge_ort.cc:1001 Get] LoadLibrary failed with error 126",
     ],
     "library-version-mismatch": [
+        "Failed to load library libonnxruntime_providers_tensorrt.so with error: libnvinfer_plugin.so.8: undefined "
+        "symbol: _ZN5pwgen;;SessionOptionsAppendExecutionProvider_Tensorrt: Failed to load shared library",
         "[E] Parameter check failed at: setMode::3848, condition: int(mode) >= 0 && int(mode) < EnumMax<SliceMode>()",
         "[E] Error Code 2: Internal Error (Assertion validateCaskKLibSize(size) failed. );;[E] Builder creation failed",
     ],
