@@ -87,6 +87,9 @@ VARIANTS = {
         "[E] (Invalid optimization profiles for input tensors x);;[E] (no optimization profile has been defined.)",
         "[E] input_1: number of dimensions is 4 but profile 0 has 3",
     ],
+    "shape-tensor-2d-reshape": [
+        "[E] IShuffleLayer applied to shape tensor must have 0 or 1;;[E] Builder failed while configuring INT8 mode."
+    ],
     "shape-outside-profile": [
         "[E] Set dimension [2,3] for tensor x does not satisfy any optimization profiles.;;[E] allInputShapesSpecified",
         "Error details: model expected the shape of dimension 1 to be between 128 and 128 but received 7",

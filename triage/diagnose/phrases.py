@@ -30,6 +30,7 @@ CASCADE = re.compile(  # searched in lower case
     r"|engine could not be created|invalid engine\. please|&&&& failed|^failed \| |engine(?:ptr)? != nullptr"
     r"|network must have at least one output|layer .{1,300} failed validation|failed while analyzing shapes"
     r"|(?:inference set ?up|config creation|network creation) failed|error occurred during inference|got invalid engine"
+    r"|builder failed while configuring int8 mode"
     r"|'nonetype' object|attributeerror: __enter__|^terminate called|^aborted|network and config setup failed"
 )
 _VERSION = re.compile(
