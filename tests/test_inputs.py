@@ -81,6 +81,7 @@ def test_no_valid_input_is_inconclusive(check, tmp_path):
 def test_realistic_shape_that_only_tensorrt_rejects_fails_with_one_that_works(check, tmp_path):
     result = check(saved(tmp_path, IMAGE.replace("h,w", '"?","?"')))
     assert (result.verdict, result.stage) == ("failed", "build")
+    assert result.errors[0].rule == "dimension-name-clash"
     assert "builds at x:2x3x256x256" in text_of(result.errors[0])
 
 
@@ -90,7 +91,7 @@ def test_failure_of_the_tools_own_range_is_a_warning(check, on_rtx, tmp_path):
       s = Shape(x)  n = Gather(s, first)  k = Mul(n, many)  wide = Tile(x, times)  y, i = TopK(wide, k) }"""
     result = check(saved(tmp_path, graph))
     assert not result.errors
-    assert "the tool chose" in "".join(map(text_of, result.findings))
+    assert [finding.rule for finding in result.findings] == ["guessed-shapes"]
     assert result.inputs[0].max == result.inputs[0].opt
 
 

@@ -12,6 +12,7 @@ from triage.errors import UnreadableModel
 from triage.options import settings_from
 from triage.pipeline.workbench import Workbench
 from triage.results import Result
+from triage.runners.messages import ModelFile
 from triage.settings import Settings
 
 if TYPE_CHECKING:
@@ -91,32 +92,41 @@ def reduce(
 
 
 def check_with(bench: Workbench, path: Path, settings: Settings) -> Result:
-    # Imported here, so that the workbench's children start while onnx loads.
-    from triage.isolate.examine import examine
-    from triage.pipeline.opening import open_model, unreadable
-
     started = time.monotonic()
     try:
-        with open_model(bench, Path(path), settings) as job:
-            tried = examine(job)
-            result = tried.result()
-            if result.findings:
-                from triage.repair.offers import offer_fixes
-
-                release = job.target or bench.tensorrt.installation.release
-                offer_fixes(job.typed, job.path, result.findings, job.catalog, release, tried.plan.profile, settings)
+        with bench.head_start(ModelFile.at(path), settings.timeout):
+            result = _check(bench, path, settings)
     except UnreadableModel as error:
-        result = unreadable(bench, Path(path), settings, error)
+        from triage.pipeline.opening import unreadable
+
+        result = unreadable(bench, path, settings, error)
     result.seconds = time.monotonic() - started
     return result
 
 
-def reduce_with(bench: Workbench, path: Path, output: Path, settings: Settings, *, scrub: bool, force: bool) -> Result:
-    from triage.isolate.reduce import reduce_model
+def _check(bench: Workbench, path: Path, settings: Settings) -> Result:
+    # Imported here, so that the children work while onnx loads.
+    from triage.isolate.examine import examine
     from triage.pipeline.opening import open_model
 
-    started = time.monotonic()
     with open_model(bench, path, settings) as job:
-        result = reduce_model(job, output, scrub, force)
+        tried = examine(job)
+        result = tried.result()
+        if result.findings:
+            from triage.repair.offers import offer_fixes
+
+            release = job.target or bench.tensorrt.installation.release
+            offer_fixes(job.typed, job.path, result.findings, job.catalog, release, tried.plan.profile, settings)
+    return result
+
+
+def reduce_with(bench: Workbench, path: Path, output: Path, settings: Settings, *, scrub: bool, force: bool) -> Result:
+    started = time.monotonic()
+    with bench.head_start(ModelFile.at(path), settings.timeout):
+        from triage.isolate.reduce import reduce_model
+        from triage.pipeline.opening import open_model
+
+        with open_model(bench, path, settings) as job:
+            result = reduce_model(job, output, scrub, force)
     result.seconds = time.monotonic() - started
     return result

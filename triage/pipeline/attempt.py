@@ -54,7 +54,7 @@ class Attempt:
 def attempt(job: Job, plan: Plan | None = None, until: StageName = "compare", every_blocker: bool = True) -> Attempt:
     """A given `plan`, such as that of the model before a rewrite, stands for the reference stage."""
     bench, started = job.bench, time.monotonic()
-    parsing = bench.background.submit(bench.tensorrt.parse, job.file, job.settings.timeout)
+    parsing = bench.begin_parse(job.file, job.settings.timeout)
     search = None
     try:
         if plan is None:

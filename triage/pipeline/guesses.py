@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from triage.inputs.feeds import shapes_text
 from triage.inputs.plan import Plan
@@ -69,13 +69,12 @@ def _as_warnings(job: Job, plan: Plan, trial: Trial, working: Plan, what: str) -
     findings = trial_findings(job, plan, trial)
     errors = [finding for finding in findings if finding.severity == "error"]
     findings = errors or [finding for finding in findings if any(BROKEN_RANGE in line for line in finding.lines)]
-    for finding in findings:
-        finding.severity = "warning"
-        finding.facts.insert(
-            0, f"It fails only at a {what} that the tool chose, {_span(plan)}, not at {_span(working)}."
-        )
-        finding.advice.insert(0, "Give the shapes that you deploy with: --min-shape, --shape and --max-shape.")
-    return findings
+    where = f"It fails at {_span(plan)}, and builds at {_span(working)}."
+    warnings = []
+    for cause in findings:
+        warning = job.finding("guessed-shapes", lines=cause.lines, facts=[where], what=what, cause=cause.message)
+        warnings.append(replace(warning, stage=cause.stage, nodes=cause.nodes, neighbours=cause.neighbours))
+    return warnings
 
 
 def _stopped(trial: Trial) -> bool:

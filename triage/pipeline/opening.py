@@ -19,8 +19,7 @@ from triage.settings import Settings
 def open_model(bench: Workbench, path: Path, settings: Settings) -> contextlib.AbstractContextManager[Job]:
     bench.progress("loading")
     model = load_model(path)
-    as_it_is = None if path.suffix.lower() == ".onnxtxt" else ModelFile(path.absolute(), path.absolute().parent)
-    return open_job(bench, model, str(path), settings, as_it_is)
+    return open_job(bench, model, str(path), settings, ModelFile.at(path))
 
 
 def unreadable(bench: Workbench, path: Path, settings: Settings, error: UnreadableModel) -> Result:

@@ -18,7 +18,7 @@ _RUNTIME_LIMIT = re.compile(
 def run_reference(job: Job, evaluator: bool = False) -> tuple[Plan, InputSearch]:
     """With `evaluator`, ONNX's own evaluator stands in for ONNX Runtime. The search holds while the model is loaded."""
     reference, timeout = job.bench.reference, job.settings.timeout
-    loading = job.bench.background.submit(reference.load, job.file, timeout, evaluator)
+    loading = job.bench.begin_load(job.file, timeout, evaluator)
     typed = job.typed
     loaded = loading.result()
     search = InputSearch(typed, job.settings, reference if loaded.ok else None)

@@ -6,13 +6,13 @@ import contextlib
 import itertools
 import tempfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from triage.diagnose.catalog import Catalog, load_catalog
-from triage.runners.messages import ModelFile
+from triage.runners.messages import ModelFile, Outcome
 from triage.runners.reference import Reference
 from triage.runners.tensorrt import TensorRT
 from triage.settings import Settings
@@ -31,6 +31,8 @@ class Workbench:
         self.reference = Reference(settings.reference)
         self.background = ThreadPoolExecutor(2, thread_name_prefix="workbench")
         self._catalogs: dict[tuple[str, ...], Catalog] = {}
+        self._parsing: dict[ModelFile, Future[Outcome]] = {}
+        self._loading: dict[ModelFile, Future[Outcome]] = {}
         self._cleanup = contextlib.ExitStack()
         self._numbers = itertools.count()
 
@@ -44,6 +46,27 @@ class Workbench:
         """Starts both children in the background. If one fails, its first real use reports that."""
         self.background.submit(lambda: self.tensorrt.installation)
         self.background.submit(lambda: self.reference.version)
+
+    @contextlib.contextmanager
+    def head_start(self, file: ModelFile | None, timeout: float) -> Iterator[None]:
+        """Has both children read a file while this process still imports onnx and loads it."""
+        if file is not None:
+            self._parsing[file] = self.background.submit(self.tensorrt.parse, file, timeout)
+            self._loading[file] = self.background.submit(self.reference.load, file, timeout)
+        try:
+            yield
+        except Exception:
+            wait([*self._parsing.values(), *self._loading.values()])  # the next model must find the children idle
+            raise
+        finally:
+            self._parsing.clear()
+            self._loading.clear()
+
+    def begin_parse(self, file: ModelFile, timeout: float) -> Future[Outcome]:
+        return self._parsing.pop(file, None) or self.background.submit(self.tensorrt.parse, file, timeout)
+
+    def begin_load(self, file: ModelFile, timeout: float, evaluator: bool) -> Future[Outcome]:
+        return self._loading.pop(file, None) or self.background.submit(self.reference.load, file, timeout, evaluator)
 
     def catalog(self, settings: Settings) -> Catalog:
         if settings.rules not in self._catalogs:

@@ -15,10 +15,14 @@ from triage.repair.extract import constant_bytes
 from triage.repair.rewrite import Context, Decline, Rewrite
 from triage.results import Finding
 
+_NO_CAUSE_KNOWN = ("crash", "wrong-output")
+
 
 def require_relevance(rewrite: Rewrite, finding: Finding, catalog: Catalog, before: Context, after: Context) -> None:
     """Raises Decline. A rewrite for particular operators is taken at its word."""
     old, new = (find_nodes(context.model, finding.nodes) for context in (before, after))
+    if finding.rule in _NO_CAUSE_KNOWN and not finding.nodes:
+        raise Decline("no node is known to be at fault")
     if rewrite.ops or not old or [node.op_type for node in old] != [node.op_type for node in new]:
         return
     if rewrite.group not in ("fold", "pin", "opset"):

@@ -18,6 +18,11 @@ class ModelFile:
     path: Path
     weights_folder: Path  # what the paths of its external data are relative to
 
+    @classmethod
+    def at(cls, path: Path) -> ModelFile | None:
+        """A user's file, if the runtimes can read it as it is."""
+        return None if path.suffix.lower() == ".onnxtxt" else cls(path.absolute(), path.absolute().parent)
+
 
 @dataclass(frozen=True)
 class Profile:
