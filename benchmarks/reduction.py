@@ -1,8 +1,8 @@
 """Finding the faulty node, beside `polygraphy debug reduce`: reduction.py parse|compare MODEL INPUT:SHAPE...
 
 `parse` times `reduce` on a model that TensorRT-RTX cannot parse. `compare` times `check` on a model that classic
-TensorRT gets wrong, and needs a GPU. Polygraphy is given a folded model with static shapes, as its manual asks;
-that preparation is not counted.
+TensorRT gets wrong, and needs a GPU. Polygraphy is given a folded model and the shapes, as its manual asks;
+the folding is not counted.
 """
 
 from __future__ import annotations
@@ -30,11 +30,10 @@ def main(stage: str, model: Path, shapes: list[str]) -> None:
             fails = ["run", "polygraphy_debug.onnx", "--trt", "--onnxrt", "--atol", "1e-2", "--rtol", "1e-2"]
             fails += ["--builder-optimization-level", QUICK_BUILDS]
         environment = ON_RTX if stage == "parse" else {}
-        fold = ["surgeon", "sanitize", model, "--fold-constants", "-o", "folded.onnx", "--override-input-shapes"]
-        seconds([*POLYGRAPHY, *fold, *shapes], folder)
+        seconds([*POLYGRAPHY, "surgeon", "sanitize", model, "--fold-constants", "-o", "folded.onnx"], folder)
         # Polygraphy would take the -c of its checker's command for a flag of its own.
         (folder / "checker.py").write_text(POLYGRAPHY[-1])
-        theirs = [*POLYGRAPHY, "debug", "reduce", "folded.onnx", "-o", "theirs.onnx"]
+        theirs = [*POLYGRAPHY, "debug", "reduce", "folded.onnx", "-o", "theirs.onnx", "--model-input-shapes", *shapes]
         theirs += ["--check", sys.executable, "checker.py", *fails]
         times = {
             "trt-triage": seconds([*ours, "--save", "ours.json"], folder, (0, 1)),

@@ -38,7 +38,7 @@ class InputSearch:
         self.maker = FeedMaker(model, settings)
         self._model, self._settings, self._reference = model, settings, reference
 
-    def find(self) -> Plan:
+    def find(self, one_sample: bool = False) -> Plan:
         first = next(self._guesses())
         if self._reference is None:
             return self.unchecked(first, likely.moving_together(first))
@@ -54,6 +54,10 @@ class InputSearch:
                 return plan
             sizes, style = following
             outcome = self._run(sizes, style)
+        if one_sample:
+            plan = self.unchecked(sizes, [], style)
+            plan.state, plan.samples[0].expected = "ran", outcome.outputs
+            return plan
         notes = self._accepted_sizes(first, sizes, style, outcome)
         style, outcome = self._with_finite_outputs(sizes, style, outcome)
         plan = self._plan(sizes, style, likely.moving_together(sizes), outcome)
@@ -77,13 +81,13 @@ class InputSearch:
                 seen.append(other)
                 yield other
 
-    def unchecked(self, sizes: Sizes, ranged: list[list[Symbol]]) -> Plan:
+    def unchecked(self, sizes: Sizes, ranged: list[list[Symbol]], style: int = 0) -> Plan:
         batch = [group for group in ranged if group[0].role == "batch"]
-        feeds = [self.maker.feed(self.maker.shapes(sizes))]
+        feeds = [self.maker.feed(self.maker.shapes(sizes), style)]
         ends = [_moved(sizes, batch, move) for move in (likely.smaller, likely.larger)]
         profile = self._profile(feeds, ends[0], sizes, ends[1])
         sample = Sample(_label(feeds[0]), feeds[0])
-        return Plan([sample], profile, "limited", None, sizes, batch, choices=self._choices(profile))
+        return Plan([sample], profile, "limited", None, sizes, batch, style, choices=self._choices(profile))
 
     def _guesses(self) -> Iterator[Sizes]:
         return likely.likely_sizes(self._model, self.maker.free)

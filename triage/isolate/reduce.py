@@ -33,7 +33,7 @@ def reduce_model(job: Job, output: Path, scrub: bool, force: bool) -> Result:
     destination = Destination(output, Path(job.path), job.model, force)
     for beside in (report, inputs):
         Destination(beside, Path(job.path), job.model, force)
-    tried = attempt(job, every_blocker=False)
+    tried = attempt(job, every_blocker=False, brief=True)
     if tried.trial.failed == "compare" and tried.findings[0].rule == "wrong-output":
         tried.findings[0] = explain_wrong_answer(tried, tried.findings[0])
     add_predictions(tried)

@@ -51,15 +51,20 @@ class Attempt:
         )
 
 
-def attempt(job: Job, plan: Plan | None = None, until: StageName = "compare", every_blocker: bool = True) -> Attempt:
-    """A given `plan`, such as that of the model before a rewrite, stands for the reference stage."""
+def attempt(
+    job: Job, plan: Plan | None = None, until: StageName = "compare", every_blocker: bool = True, brief: bool = False
+) -> Attempt:
+    """A given `plan`, such as that of the model before a rewrite, stands for the reference stage.
+
+    With `brief`, a model that does not parse gets one sample and no range.
+    """
     bench, started = job.bench, time.monotonic()
     parsing = bench.begin_parse(job.file, job.settings.timeout)
     search = None
     try:
         if plan is None:
             bench.progress("running the reference")
-            plan, search = run_reference(job)
+            plan, search = run_reference(job, one_sample=brief and not parsing.result().ok)
         reference_seconds = time.monotonic() - started
         _ = job.tolerances  # a mistyped flag is reported before the long build
     except Exception:

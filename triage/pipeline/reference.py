@@ -15,14 +15,14 @@ _RUNTIME_LIMIT = re.compile(
 )
 
 
-def run_reference(job: Job, evaluator: bool = False) -> tuple[Plan, InputSearch]:
+def run_reference(job: Job, evaluator: bool = False, one_sample: bool = False) -> tuple[Plan, InputSearch]:
     """With `evaluator`, ONNX's own evaluator stands in for ONNX Runtime. The search holds while the model is loaded."""
     reference, timeout = job.bench.reference, job.settings.timeout
     loading = job.bench.begin_load(job.file, timeout, evaluator)
     typed = job.typed
     loaded = loading.result()
     search = InputSearch(typed, job.settings, reference if loaded.ok else None)
-    plan = search.find()
+    plan = search.find(one_sample)
     if not loaded.ok:
         plan.failure = loaded
         # Each alone rejects some sound models, so invalid takes both.
