@@ -14,6 +14,16 @@ NOT_LOADED = (
 LOW_MEMORY = "[W] [TRT] Skipping tactic 0 due to insufficient memory on requested size of 1803374592"
 
 VARIANTS = {
+    "api-argument-invalid": [
+        "TypeError: (): incompatible function arguments.;;    1. (arg0: tensorrt.tensorrt.IBuilderConfig, arg1: int)",
+    ],
+    "unsupported-operator": [
+        'Assertion failed: creator && "Plugin not found, are the',
+        "[E] Cannot find plugin: grid_sampler",
+    ],
+    "reshape-wildcard": [
+        "[E] kOPT values for profile 0 violate shape constraints: reshape dimension of -1 has no solution",
+    ],
     "api-not-in-this-release": [
         "AttributeError: 'tensorrt_bindings.tensorrt.ICudaEngine' object has no attribute 'num_bindings'",
         "AttributeError: type object 'tensorrt_rtx_bindings.tensorrt_rtx.BuilderFlag' has no attribute 'FP16'",
@@ -46,7 +56,10 @@ VARIANTS = {
         "coreReadArchive.cpp (31) - Serialization Error in verifyHeader: 0 (Magic tag does not match)",
         "[E] Error Code 1: Serialization (Serialization assertion plan.header.size == blobSize failed.)",
     ],
-    "engine-version-mismatch": [f"[E] (Version tag does not match. Note: Current Version: 96);;{NOT_LOADED}"],
+    "engine-version-mismatch": [
+        "expecting library version 8.6.1.6 got 8.5.2.2, please rebuild.",
+        f"[E] (Version tag does not match. Note: Current Version: 96);;{NOT_LOADED}",
+    ],
     "illegal-memory-access": [
         "[E] Error Code 1: Myelin (Platform (Cuda) error);;[E] Cuda Runtime (an illegal memory access was encountered)",
         "[E] Error Code 1: Myelin ([copy.cpp:exec:180] CUDA error 700 enqueueing async copy.)",
@@ -55,11 +68,18 @@ VARIANTS = {
     "engine-not-loaded": [f"{NOT_LOADED};;AttributeError: 'NoneType' object has no attribute 'num_bindings'"],
     "host-out-of-memory": ["build.sh: line 3: 4242 Killed                  trtexec --onnx=model.onnx"],
     "op-input-dtype-unsupported": ["[E] (g: indices input has type Float but must have type Int64 or Int32.)"],
-    "plugin-execution-failure": ["#assertion/src/plugin/nmsPlugin/nmsPlugin.cpp,118;;Aborted (core dumped)"],
+    "plugin-execution-failure": [
+        "a.cu:52: virtual nvinfer1::YoloPlugin::~YoloPlugin(): Assertion `0' failed.;;Aborted (core dumped)",
+        "#assertion/src/plugin/nmsPlugin/nmsPlugin.cpp,118;;Aborted (core dumped)",
+    ],
     "reshape-volume-mismatch": ["[E] kOPT values for profile 0 violate shape constraints: reshape would change volume"],
-    "input-must-be-constant": ["In function importUpsample:;;[8] Assertion failed: scales_input.is_weights()"],
+    "input-must-be-constant": [
+        "Conv_28: two inputs (data and weights) are allowed only in explicit-quantization mode.",
+        "In function importUpsample:;;[8] Assertion failed: scales_input.is_weights()",
+    ],
     "input-shape-not-set": ["[E] Error Code 1: Myelin (Called without resolved dynamic shapes.)"],
     "library-not-found": [
+        'OSError: [WinError 127] Error loading "C:/lib/cublas64_11.dll" or one of its dependencies.',
         "ImportError: libnvinfer.so.8: cannot open shared object file: No such file or directory",
         "[E:onnxruntime:Default, provider_bridge_ort.cc:1001 Get] LoadLibrary failed with error 126",
     ],
@@ -73,6 +93,7 @@ VARIANTS = {
         "[E] Error Code 4: Internal Error (inputs to IRecurrenceLayer have different dimensions.)"
     ],
     "myelin-internal-error": [
+        "[TRT ERROR] Error Code: 9: Skipping tactic 0x0 due to exception;;[ir.cpp:249: myelinOpSetInput] Called with",
         f"[W] [TRT] Skipping tactic 0x0 due to Myelin error: Formal output tensor is also a data tensor.;;{NO_KERNEL}",
         f"[E] Error Code: 9: Skipping tactic 0x0 due to exception MyelinCheckException: CHECK(0) failed.;;{NO_KERNEL}",
     ],
@@ -80,6 +101,7 @@ VARIANTS = {
         f"[E] Error Code: 9: Skipping tactic 0xaa due to exception canImplement1;;{NO_KERNEL};;{NO_ENGINE}"
     ],
     "out-of-memory": [
+        "Cuda failure: 2",
         f"[E] Error Code 2: OutOfMemory (x);;{LOW_MEMORY};;{NO_KERNEL}",
         "[E] Cuda Error in allocate: 2 (out of memory);;[E] OutOfMemory Error in computeCosts: 0",
     ],
@@ -101,6 +123,8 @@ VARIANTS = {
     ],
     "tensor-too-large": ["[E] kOPT values for profile 0 violate shape constraints: y: tensor volume exceeds (2^31)-1"],
     "unsupported-sm": [
+        "Error Code 2: Internal Error (Assertion major >= 0 && major < 10 failed. )",
+        "Cuda failure: 209",
         "ERROR: caskUtils.cpp (80) - Assertion Error in trtSmToCask: 0 (Unsupported SM.)",
         f"[E] Error Code 1: Cuda Runtime (no kernel image is available for execution on the device);;{NO_KERNEL}",
     ],

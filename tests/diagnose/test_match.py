@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.models import model
 from triage.diagnose.match import diagnose, read_log
 from triage.diagnose.subject import Subject
 from triage.releases import Release
@@ -171,3 +172,43 @@ def test_the_ends_of_a_foreign_node_are_not_counted_as_its_nodes(errors):
 def test_an_operator_that_an_older_rtx_lacks_is_named(errors):
     (finding,) = errors("In node 3 (checkDet): UNSUPPORTED_NODE: Op type Det is not supported in TensorRT-RTX")
     assert (finding.rule, finding.message) == ("unsupported-operator", "TensorRT has no Det")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["terminate called after throwing an instance of 'std::runtime_error'", "  what():  no camera"],
+        ["app: main.cpp:9: int main(): Assertion `camera' failed."],
+    ],
+)
+def test_an_abort_that_the_program_announced_is_no_native_crash(errors, lines):
+    (finding,) = errors(*lines, "Aborted (core dumped)")
+    assert finding.rule == "unknown"
+    assert "camera" in " ".join(finding.lines)
+
+
+def test_an_abort_out_of_the_blue_is_a_native_crash(errors):
+    assert [each.rule for each in errors("run.sh: line 6: 108 Aborted     (core dumped) ./app")] == ["native-crash"]
+
+
+def test_a_dumped_node_whose_error_was_cut_off_is_still_an_error(errors):
+    (finding,) = errors('name: "where"', 'op_type: "NonZero"', "[E] [TRT] ModelImporter.cpp:776: --- End node ---")
+    assert (finding.rule, [node.name for node in finding.nodes]) == ("unknown", ["where"])
+
+
+@pytest.mark.parametrize(
+    ("node", "said", "rule", "fact"),
+    [
+        ("Concat(x, x)", None, "malformed-node", "needs the attribute `axis`"),
+        ("Relu(x, x)", None, "malformed-node", "does not take 2 inputs"),
+        ("Concat<axis=5>(x, x)", "Node (join) Op (Concat) axis must be in [-1, 0]", "malformed-node", "axis must be"),
+        ("Concat<axis=0>(x, x)", "Node (joined) Op (Add) is wrong", "unknown", "No rule matches"),
+        ("Concat<axis=0>(x, x)", None, "unknown", "No rule matches"),
+    ],
+)
+def test_a_bare_invalid_node_is_explained_where_the_node_is_malformed(errors, node, said, rule, fact):
+    given = model(f"g (float[2] x) => (float[n] y) {{ [join] y = {node} }}")
+    line = f"In node 0 with name: join and operator: {given.graph[0].op_type} (parseNode): INVALID_NODE: "
+    (finding,) = errors(line + "Invalid Node - join", model=given, reference=said and "invalid", reference_error=said)
+    assert (finding.rule, [each.name for each in finding.nodes]) == (rule, ["join"])
+    assert fact in " ".join(finding.facts)

@@ -178,6 +178,8 @@ class Evidence:
         elif function or (site and site.index is not None):
             text = f"In function {function}:" if function else f"While parsing node number {site and site.index}"
             yield Message(text, "error", self.trail.complete(site), True)
+        elif site and site.dumped and self._failed:
+            yield Message(f"{phrases.BARE_FRAME} ? [{site.op}]", "error", self.trail.complete(site), True)
 
 
 def _is_one_operators(function: str) -> bool:

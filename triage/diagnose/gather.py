@@ -27,6 +27,7 @@ class Gatherer:
         self._recoverable: dict[int, Cause] = {}  # since the last line that ended a run
         self._previous: Cause | None = None  # the cause of the errors just before this one
         self._failed = False
+        self._gave_up = False  # on an uncaught exception or an assertion, so the abort that follows is no crash
         self._held: tuple[int, Message] | None = None  # an error that may be about the timing cache
         for position, message in enumerate(evidence):
             self._read_or_hold(position, message)
@@ -65,8 +66,9 @@ class Gatherer:
             self._succeed(whole_run=bool(phrases.PASSED.search(text)))
             return
         hit = self._chooser.choose(message)
-        if self._follows_broken_layer(message):
+        if self._follows_broken_layer(message) or (self._gave_up and phrases.ABORT.match(text)):
             hit = None
+        self._gave_up |= bool(phrases.GAVE_UP.search(text))
         if phrases.NO_GPU.search(text) and not (hit and hit.rule.rtx_only):
             if hit is None or self._subject.has_gpu is False:
                 return

@@ -28,7 +28,7 @@ _PREFIXES = (
     r"\[(?:[EWIVFX!]|TRT(?:-LLM)?|TensorRT(?:-LLM)?)\]:?",
     rf"\[?[\d/-]{{8,10}}[-T :]{_CLOCK}Z?(?:[+-]\d\d:?\d\d)?(?: +{_LEVEL_WORD})?\]?:?",
     rf"\[{_CLOCK}\]:?|{_CLOCK}",
-    rf"\[ ?(?i:{_LEVEL_WORD}) *\]:?",
+    rf"\[(?:TRT|TensorRT)? ?(?i:{_LEVEL_WORD}) *\]:?",
     rf"(?:{_LEVEL_WORD}|[Ee]rror|[Ww]arning):(?:[\w.]+:(?=[A-Za-z\[]))?",
     rf"(?:- [\w.]+ )?[-|] {_LEVEL_WORD} +[-|]",
     r"\[[EWIVF]:onnxruntime[^\]]{0,200}\]",

@@ -13,6 +13,7 @@ from triage.diagnose.cause import Cause
 from triage.diagnose.evidence import Evidence
 from triage.diagnose.findings import make_finding
 from triage.diagnose.gather import Gatherer
+from triage.diagnose.malformed import recognise_malformed
 from triage.diagnose.subject import Subject
 from triage.releases import Release
 from triage.results import Finding
@@ -39,6 +40,7 @@ def read_log(lines: Iterable[str], subject: Subject, catalog: Catalog) -> Diagno
     subject = dataclasses.replace(subject, release=subject.release or evidence.release)
     findings = []
     for cause in gathered.causes():
+        recognise_malformed(cause, subject, catalog)
         analyse(cause, subject, evidence.trail)
         findings += [_finding(part, subject) for part in _by_operator(cause)]
     if subject.has_gpu is not None:

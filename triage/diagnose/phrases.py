@@ -17,9 +17,12 @@ REFUSED_LAYER = re.compile(r"\(Unnamed Layer|check failed at: \S{0,80}(?:Layers\
 CACHE_DROPPED = "The timing cache will not be used"
 UNREADABLE_CACHE = re.compile(r"Serialization|Myelin")
 AFTERMATH = re.compile(r"^(?:Traceback|&&&&|Segmentation|Aborted|terminate called|\w*(?:Error|Exception): )")
+GAVE_UP = re.compile(r"terminate called after throwing|: Assertion [`'].{1,400} failed")
+ABORT = re.compile(r"(?:.{0,200} )?(?:Aborted +\(core dumped\)|received signal SIGABRT)")
 OWN_ERROR = re.compile(r"Error Code:? \d|Assertion failed|Assertion Error in|Parameter check failed")
 BARE_ERROR = re.compile(
     OWN_ERROR.pattern + r"|^(?:[\w.]{0,80}(?:Error|Exception): |what\(\): |terminate called|Error\[\d+\])"
+    r"|: Assertion [`'].{1,400} failed"
     r"|Segmentation fault|core dumped|UNAVAILABLE: |\[ONNXRuntimeError\]|\b(?:UNSUPPORTED|INVALID)_(?:NODE|GRAPH)"
 )
 NO_GPU = re.compile(r"CUDA driver version is insufficient|no CUDA-capable device|cudaError (?:35|100)\b")
