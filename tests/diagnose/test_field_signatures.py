@@ -14,10 +14,17 @@ NOT_LOADED = (
 LOW_MEMORY = "[W] [TRT] Skipping tactic 0 due to insufficient memory on requested size of 1803374592"
 
 VARIANTS = {
+    "trtexec-bad-option": [
+        "[E] stoi",
+    ],
+    "model-file-missing": [
+        "error:  model file '/resnet18.onnx' was not found.;;[TRT]    failed to load /resnet18.onnx",
+    ],
     "api-argument-invalid": [
         "TypeError: (): incompatible function arguments.;;    1. (arg0: tensorrt.tensorrt.IBuilderConfig, arg1: int)",
     ],
     "unsupported-operator": [
+        "[E] Cannot find plugin: X, version: 1;;[!] Failed to parse ONNX model. Does the model file exist",
         'Assertion failed: creator && "Plugin not found, are the',
         "[E] Cannot find plugin: grid_sampler",
     ],
@@ -33,6 +40,7 @@ VARIANTS = {
         "[E] IExecutionContext::enqueueV3: Error Code 3: API Usage Error (Address is not set for input tensor x.)",
     ],
     "builder-internal-assertion": [
+        "[TRT] [E] 2: Assertion bound >= 0 failed.",
         "[TensorRT] INTERNAL ERROR: Assertion failed: validateInputsCutensor(src, dst)",
         "terminate called after throwing an instance of 'nvinfer1::InternalError';;  what():  Assertion n > 0 failed.",
         f"[E] Error Code 2: Internal Error (Assertion bound >= 0 failed. );;{NO_ENGINE};;Segmentation fault",
@@ -40,6 +48,7 @@ VARIANTS = {
     ],
     "context-shared-between-threads": ["[E] Parameter check failed, condition: mOptimizationProfile >= 0 && x"],
     "cuda-init-failure": [
+        "ERROR: This container was built for NVIDIA Driver Release 450.51 or later, but",
         "[E] [TRT] Cuda initialization failure with error 100. Please check cuda installation",
         "[W] [TRT] CUDA initialization failure with error: 35.;;[E] Builder creation failed;;Segmentation fault",
     ],
@@ -106,6 +115,7 @@ VARIANTS = {
         "[E] Cuda Error in allocate: 2 (out of memory);;[E] OutOfMemory Error in computeCosts: 0",
     ],
     "profile-invalid": [
+        "3: [optimizationProfile.cpp::setDimensions::128] Error Code 3: Internal Error (Parameter check",
         "[E] (Invalid optimization profiles for input tensors x);;[E] (no optimization profile has been defined.)",
         "[E] input_1: number of dimensions is 4 but profile 0 has 3",
     ],
