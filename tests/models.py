@@ -34,8 +34,11 @@ def with_weights(folder, graph, shapes, opset=17, name="model.onnx"):
     return folder / name
 
 
-def overflowing_blocks(folder, dtype=np.float32, blocks=5, width=64):
-    """RMS-normalised blocks. The fourth gets values near 600, whose squares are past FP16's range."""
+def overflowing_blocks(folder, dtype=np.float32, blocks=6, width=256):
+    """RMS-normalised blocks. The fourth gets values near 600, whose squares are past FP16's range.
+
+    Much smaller blocks would not do: TensorRT then finds FP32 kernels as fast, and takes those.
+    """
     random, nodes, stream = np.random.default_rng(0), [], "x"
     weights = {"two": np.array(2), "epsilon": np.array(1e-4)}
     for block in range(blocks):
@@ -54,7 +57,7 @@ def overflowing_blocks(folder, dtype=np.float32, blocks=5, width=64):
             nodes.append(onnx.helper.make_node(op, named, [f"{op}{block}"], f"block{block}/{op}", **axes))
         stream = f"Div{block}"
     element = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-    ends = [[onnx.helper.make_tensor_value_info(name, element, [8, 32, width])] for name in ("x", stream)]
+    ends = [[onnx.helper.make_tensor_value_info(name, element, [8, 128, width])] for name in ("x", stream)]
     tensors = [onnx.numpy_helper.from_array(values.astype(dtype), name) for name, values in weights.items()]
     graph = onnx.helper.make_graph(nodes, "blocks", *ends, tensors)
     path = folder / "blocks.onnx"

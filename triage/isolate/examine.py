@@ -37,6 +37,6 @@ def _add_fp16_ranges(tried: Attempt) -> None:
         if overflow.origins:
             tried.findings.append(overflow_finding(tried.job, overflow, "warning"))
         else:
-            tried.notes.append("No tensor of the main graph passes FP16's range on these inputs.")
+            tried.notes.append("No node of the main graph that computes in FP16 overflows on these inputs.")
     # TensorRT warns of every layer norm in FP16; the measurement knows better.
     tried.findings = [finding for finding in tried.findings if finding.rule != "fp16-layernorm-overflow"]

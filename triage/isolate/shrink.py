@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import re
 import time
@@ -55,7 +56,7 @@ class Shrinker:
             return _signature(failure) in map(_signature, errors)
 
     def _shrink_main_graph(self, model: ir.Model, plan: Plan) -> tuple[ir.Model, Plan]:
-        with self._job.with_model(model) as job:
+        with contextlib.nullcontext(self._job) if model is self._job.model else self._job.with_model(model) as job:
             cutter, best = Cutter(job, plan), (model, plan)
             kept = [node for node in model.graph if node.op_type != "Constant"]
 

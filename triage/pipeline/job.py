@@ -70,9 +70,6 @@ class Job:
     @contextlib.contextmanager
     def with_model(self, model: ir.Model, deadline: float = math.inf) -> Iterator[Job]:
         """A job for a piece of this model, held to the whole's tolerances. No stage may run much past the deadline."""
-        if model is self.model and deadline == math.inf:
-            yield self
-            return
         left = max(deadline - time.monotonic(), _GRACE_SECONDS)
         settings = replace(self.settings, timeout=min(self.settings.timeout, left))
         with open_job(self.bench, model, self.path, settings) as job:
