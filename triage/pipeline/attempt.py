@@ -68,7 +68,7 @@ def attempt(
         reference_seconds = time.monotonic() - started
         _ = job.tolerances  # a mistyped flag is reported before the long build
     except Exception:
-        parsing.exception()  # the next model must find TensorRT idle
+        bench.abandon(parsing)
         raise
     bench.progress("parsing")
     trial = run_trial(job, plan, parsing.result(), until)

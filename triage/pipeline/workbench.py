@@ -20,6 +20,8 @@ from triage.settings import Settings
 if TYPE_CHECKING:
     import onnx_ir as ir
 
+_PATIENCE_SECONDS = 1
+
 
 class Workbench:
     """Serves one model at a time, for any settings that share its tensorrt, python, plugin and reference."""
@@ -56,11 +58,17 @@ class Workbench:
         try:
             yield
         except Exception:
-            wait([*self._parsing.values(), *self._loading.values()])  # the next model must find the children idle
+            self.abandon(*self._parsing.values(), *self._loading.values())
             raise
         finally:
             self._parsing.clear()
             self._loading.clear()
+
+    def abandon(self, *calls: Future[Outcome]) -> None:
+        """The next model must find the children idle, and a file that was refused may well hang them."""
+        while wait(calls, _PATIENCE_SECONDS).not_done:
+            self.tensorrt.cancel()
+            self.reference.cancel()
 
     def begin_parse(self, file: ModelFile, timeout: float) -> Future[Outcome]:
         return self._parsing.pop(file, None) or self.background.submit(self.tensorrt.parse, file, timeout)

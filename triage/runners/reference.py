@@ -57,6 +57,11 @@ class Reference:
         self._start()
         return self._child.call("check", timeout, path=str(file.path)).ok
 
+    def cancel(self) -> None:
+        """Ends the call in progress, from another thread. A child that is still starting may finish that."""
+        with self._starting:
+            self._child.kill()
+
     def stop(self) -> None:
         self._child.stop()
 

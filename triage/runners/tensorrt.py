@@ -67,8 +67,9 @@ class TensorRT:
 
     def parse(self, file: ModelFile, timeout: float) -> Outcome:
         flavour = self.installation.info.flavour
-        if not self._child.running and not (started := self._start(flavour)).ok:
-            raise TriageError(f"TensorRT did not start again: {_problem(started)}")
+        with self._starting:
+            if not self._child.running and not (started := self._start(flavour)).ok:
+                raise TriageError(f"TensorRT did not start again: {_problem(started)}")
         return self._child.call("parse", timeout, path=str(file.path), weights_folder=str(file.weights_folder))
 
     def build(self, profile: Profile, settings: Settings, fp32_layers: Sequence[str] = ()) -> Outcome:
@@ -88,6 +89,11 @@ class TensorRT:
 
     def run(self, feed: Feed, timeout: float) -> Outcome:
         return self._child.call("run", timeout, feed=feed)
+
+    def cancel(self) -> None:
+        """Ends the call in progress, from another thread. A child that is still starting may finish that."""
+        with self._starting:
+            self._child.kill()
 
     def stop(self) -> None:
         self._child.stop()
