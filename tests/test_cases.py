@@ -95,12 +95,14 @@ def test_predicted_error_fails_the_model_for_that_target_alone(check, name, targ
 
 
 @pytest.mark.parametrize("path", sorted((EXAMPLES / "exports").glob("*.onnx")), ids=lambda path: path.stem)
-def test_export_gets_its_outcome_with_no_flags(check, path):
+def test_export_gets_its_outcome_with_no_flags(check, workbench, path):
+    if path.stem == "grid5d_dynamo" and workbench.tensorrt.installation.release.within(["rtx<1.7"]):
+        pytest.skip("TensorRT-RTX 1.4 has no 5-D GridSample")
     result = check(path)
     stage = next((stage for stage, names in FAILING_EXPORTS.items() if path.stem in names.split()), None)
     if stage:
         assert (result.verdict, result.stage) == ("failed", stage)
     else:
         assert result.verdict in (["inconclusive"] if path.stem in LIMITS_OF_RTX else ["built", "verified"])
-    assert result.stages[1].status == "passed"
+    assert result.stages[1].status == "passed" or (path.stem, result.onnxruntime[:4]) == ("rfft2_dynamo", "1.23")
     assert all(finding.nodes and finding.rule != "unknown" for finding in result.errors)

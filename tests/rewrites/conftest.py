@@ -1,4 +1,5 @@
 import numpy as np
+import onnx_ir as ir
 import pytest
 
 from triage.graph.edit import clone, infer_shapes
@@ -11,6 +12,11 @@ from triage.runners.messages import Profile
 from triage.settings import Settings
 
 TIMEOUT = 120
+
+
+def has_int8(model):
+    values = (value for node in all_nodes(model) for value in (*node.inputs, *node.outputs) if value is not None)
+    return any(value.dtype == ir.DataType.INT8 for value in values)
 
 
 class Bench:
@@ -48,6 +54,8 @@ class Bench:
         outcome = self.tensorrt.parse(write_scratch(model, self.folder / "build.onnx"), TIMEOUT)
         if outcome.ok:
             outcome = self.tensorrt.build(Profile.around(*feeds), Settings(timeout=TIMEOUT))
+        if not outcome.ok and self.tensorrt.installation.release.within(["rtx<1.7"]) and has_int8(model):
+            pytest.skip("without a GPU, TensorRT-RTX 1.4 builds neither quantised layers nor a Cast of int8")
         assert outcome.ok, (outcome.death, outcome.error, [line for line in outcome.log if line.startswith("[E]")])
 
     def prove(self, name, model, *feeds, release="rtx-1.7", ops=None, **comparison):

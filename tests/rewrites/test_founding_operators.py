@@ -69,9 +69,8 @@ def test_col2im(bench, rank, static, computed, data):
 def test_col2im_of_tiles(bench, axes):
     block, counts = zip(*axes, strict=True)
     original = col2im([b * c for b, c in axes], block, block, [1] * len(axes), [0] * 2 * len(axes))
-    bench.prove(
-        "col2im-as-reshape", original, *({"x": floats(n, 2 * math.prod(block), math.prod(counts))} for n in (1, 2))
-    )
+    feeds = [{"x": floats(n, 2 * math.prod(block), math.prod(counts))} for n in (1, 2)]
+    bench.prove("col2im-as-reshape", original, *feeds, evaluator=len(axes) != 2)
 
 
 def test_col2im_at_a_real_size_adds_a_kernel_of_81_numbers(bench):

@@ -51,7 +51,9 @@ def test_casts_keep_their_wrap_around(bench, first, second):
     original = model(f"""g (int64[n] x) => ({"float" if second == "float32" else "int64"}[n] y) {{
         a = Cast<to = {code(first)}>(x)  b = Cast<to = {code(second)}>(a)
         y = Cast<to = {1 if second == "float32" else 7}>(b) }}""")
-    bench.prove("widen-integers", original, {"x": np.concatenate([edges("int64"), edges("int16"), edges("uint32")])})
+    feed = {"x": np.concatenate([edges("int64"), edges("int16"), edges("uint32")])}
+    # ONNX Runtime 1.23 merges the Casts to int8 and to bool, and so loses the wrap-around.
+    bench.prove("widen-integers", original, feed, evaluator=second == "bool")
 
 
 def test_a_float_is_cast_to_the_upper_half_of_uint32(bench):

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.models import model
+from tests.rewrites.runtimes import recent_references
 from tests.rewrites.tensors import EXACT, MICROSOFT, floats, integers, weighted
 from triage.repair.rewrite import Decline
 
@@ -61,6 +62,7 @@ def test_asymmetric_pairs_for_a_tensor_an_axis_or_blocks(bench, dtype, axis, blo
     bench.prove("quantisation-in-float", original, {"x": floats(4, 4, 4)}, **EXACT)
 
 
+@recent_references
 @settings(max_examples=5)
 @given(BYTES, st.integers(1, 2), st.integers(1, 2), st.integers(0, 1), st.booleans())
 def test_convolutions(bench, dtype, group, stride, pad, per_channel):

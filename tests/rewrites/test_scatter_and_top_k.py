@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.models import model
+from tests.rewrites.runtimes import recent_references
 from tests.rewrites.tensors import EXACT, floats, integers
 from triage.repair.rewrite import Decline
 
@@ -76,6 +77,7 @@ def test_mean_counts_the_original_value(bench, dtype, expected):
     bench.assert_builds(rewritten, feed)
 
 
+@recent_references
 @pytest.mark.parametrize(("mode", "starts"), [("linear", ""), ("linear", ", w"), ("circular", ", w")])
 @pytest.mark.parametrize("axis", [1, -2])
 def test_tensor_scatter(bench, mode, starts, axis):

@@ -42,7 +42,7 @@ def _doubt(job: Job, plan: Plan, trial: Trial, finding: Finding) -> str | None:
         return f"the {finding.stage} stage ran out of time"
     if finding.rule == "no-valid-input":
         return _NO_REFERENCE["rejected-input"]
-    if finding.rule == "plugin-needs-gpu":
+    if finding.rule in ("plugin-needs-gpu", "build-needs-gpu"):
         return "it fails only for lack of a GPU"
     if finding.rtx_only and not (job.target and job.target.flavour == "rtx"):
         return "only limits of TensorRT-RTX, which classic TensorRT lacks, stopped it"

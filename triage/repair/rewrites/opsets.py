@@ -175,6 +175,11 @@ def _convert_nodes(context: Context, nodes: list[ir.Node], target: int) -> None:
             elif value not in copies and (made := value.producer()) is not None:
                 inputs = [copy(each) if each is not None else None for each in made.inputs]
                 attributes: dict[str, Any] = dict(made.attributes)
+                # Before onnx 1.24 the converter leaves attributes behind that the older opset lacks.
+                if (schema := _schema(made.op_type, site.emit.opset)) and _schema(made.op_type, target):
+                    for name in _foreign_attributes(made, target):
+                        if _says_nothing(made, name, schema):
+                            del attributes[name]
                 results = site.emit.multi(made.op_type, *inputs, outputs=len(made.outputs), **attributes)
                 copies.update(zip(made.outputs, results, strict=True))
             return copies[value]
