@@ -47,7 +47,7 @@ def test_nan_and_inf_in_the_same_places_match():
     assert not compare(values, np.abs(values)).passed
 
 
-@pytest.mark.parametrize("size", [1e-9, 1, 1e6])
+@pytest.mark.parametrize("size", [1e-3, 1, 1e6])
 def test_tolerance_follows_precision_and_scale(size):
     expected = NOISE * np.float32(size)
     rounded = expected + np.float32(5e-3 * size)
@@ -57,6 +57,13 @@ def test_tolerance_follows_precision_and_scale(size):
         True,
     ]
     assert not compare(expected, np.zeros_like(expected), "fp16").passed
+
+
+def test_the_references_own_error_near_zero_is_no_mismatch():
+    # The tail of a Sigmoid, from ONNX Runtime 1.23 and from TensorRT 8.6.0, which is the nearer.
+    reference, engine = np.float32([1.49012e-07, 1.19209e-07, 0]), np.float32([2.4636e-08, 2.5042e-08, 8.98066e-09])
+    assert compare(reference, engine).passed
+    assert flat_outputs([Sample("", {}, {"y": reference})]) == ["y"]
 
 
 def test_large_values_do_not_excuse_errors_in_small_ones():

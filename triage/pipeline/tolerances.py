@@ -23,6 +23,7 @@ _DEFAULTS = {
 }
 _TENSOR_CORE_OPS = {"Attention", "Conv", "ConvTranspose", "Einsum", "GRU", "Gemm", "LSTM", "MatMul", "RNN", "STFT"}
 _SENTINEL = 1e4
+_LEAST_ATOL = 1e-6  # the reference's own Sigmoid, Tanh and Erf are off by some 1e-7, however small the result
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Tolerances:
     def of(self, name: str, expected: np.ndarray) -> tuple[np.ndarray | float, float]:
         share, rtol = _DEFAULTS[self.precision]
         atol = self.atol.get(name, self.atol.get(""))
-        return share * _local_scale(expected) if atol is None else atol, self.rtol.get(name, self.rtol.get("", rtol))
+        rtol = self.rtol.get(name, self.rtol.get("", rtol))
+        return np.maximum(share * _local_scale(expected), _LEAST_ATOL) if atol is None else atol, rtol
 
 
 def tolerances_for(model: ir.Model, settings: Settings, fp16: bool) -> Tolerances:
