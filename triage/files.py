@@ -1,4 +1,4 @@
-"""Writing a user's file so that a failure or a kill leaves the old one whole."""
+"""Reading a user's text file, and writing a file so that a failure or a kill leaves the old one whole."""
 
 from __future__ import annotations
 
@@ -22,3 +22,17 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise TriageError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
+
+
+def read_text(path: Path, max_bytes: int, what: str) -> str:
+    """UTF-8, or what a byte order mark says."""
+    import webencodings
+
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise TriageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if len(data) > max_bytes:
+        raise TriageError(f"{path} is larger than {max_bytes // 2**20} MiB, the limit for {what}. Check the path.")
+    return webencodings.decode(data, "utf-8")[0]

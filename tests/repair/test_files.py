@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 import subprocess
 import sys
 
@@ -89,3 +91,34 @@ def test_the_command(tmp_path):
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     (result,) = json.loads(ran.stdout)["results"]
     assert (result["proof"], result["output"], list(contents(tmp_path))) == ("equal", "fixé 1.onnx", ["fixé 1.onnx"])
+
+
+# Files may not grow once the repair is being saved: the write fails, or the signal for that kills the process.
+CUT_SHORT = """
+import resource, signal, onnx_ir
+from triage.cli.app import main
+save = onnx_ir.save
+def limited(*arguments, **options):
+    signal.signal(signal.SIGXFSZ, signal.{handler})
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64))
+    save(*arguments, **options)
+onnx_ir.save = limited
+main()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses resource limits")
+@pytest.mark.parametrize("handler", ["SIG_IGN", "SIG_DFL"], ids=["no room", "killed"])
+def test_a_save_that_is_cut_short_loses_nothing(external, tmp_path, handler):
+    (output := tmp_path / "earlier.onnx").write_text("an earlier repair")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    command = [sys.executable, "-c", CUT_SHORT.format(handler=handler), "fix", external[0], "-o", output, "--force"]
+    ran = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "TMPDIR": str(tmp_path)})
+    assert {path: path.read_bytes() for path in before} == before
+    if handler == "SIG_IGN":
+        assert (ran.returncode, "Traceback" in ran.stderr) == (2, False)
+        assert f"Cannot write {output}" in ran.stderr
+        assert {path for path in tmp_path.rglob("*") if path.is_file()} == set(before)
+    else:
+        assert ran.returncode == -signal.SIGXFSZ

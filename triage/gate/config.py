@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from triage.errors import TriageError
+from triage.files import read_text
 from triage.options import MODEL_TYPES, RUN_TYPES, Values, read_options
 from triage.settings import Settings
 
@@ -76,16 +77,7 @@ def load_config(path: Path | None = None) -> Config:
 
 
 def _read(path: Path) -> Values | None:
-    import webencodings
-
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise TriageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(data) > MAX_BYTES:
-        raise TriageError(f"{path} is larger than {MAX_BYTES // 2**20} MiB, the limit for a config file.")
-    text = webencodings.decode(data, "utf-8")[0]
+    text = read_text(path, MAX_BYTES, "a config file")
     shared = path.name == "pyproject.toml"
     if shared and not re.search("tool.*trt[-_]triage|trt[-_]triage[ .]*=", text):
         return None

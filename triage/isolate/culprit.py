@@ -12,6 +12,7 @@ from triage.inputs.feeds import shapes_text
 from triage.isolate.shrink import Shrinker
 from triage.pipeline.attempt import Attempt
 from triage.pipeline.trial import run_trial
+from triage.report.wording import count
 from triage.results import Finding
 from triage.runners.messages import Profile
 
@@ -48,7 +49,7 @@ def name_culprit(tried: Attempt, finding: Finding) -> None:
     finding.nodes = describe(job.typed, nodes)
     finding.neighbours = describe(job.typed, neighbourhood(nodes[0]))
     these = "This node fails alone" if len(nodes) == 1 else f"These {len(nodes)} nodes fail together"
-    finding.facts.append(f"{these} in the same way (found in {shrinker.builds} builds).")
+    finding.facts.append(f"{these} in the same way (found in {count(shrinker.builds, 'build')}).")
     if known := suspects.get(nodes[0]):
         finding.facts += [f"Known of this release: {known.message}.", *known.facts[:1]]
         finding.advice = list(dict.fromkeys([*known.advice, *finding.advice]))

@@ -23,6 +23,7 @@ from triage.pipeline.attempt import attempt
 from triage.pipeline.job import Job, open_job
 from triage.pipeline.pieces import observe
 from triage.pipeline.target import add_predictions
+from triage.report.wording import count
 from triage.results import Result
 
 _TENSORRT_STAGES = ("parse", "build", "run", "compare")
@@ -45,7 +46,7 @@ def reduce_model(job: Job, output: Path, scrub: bool, force: bool) -> Result:
 
     shrinker = Shrinker(job, failure, job.settings.budget)
     model, plan = shrinker.shrink(job.model, tried.plan)
-    notes = [f"Reduced from {_count(job.model)} nodes to {_count(model)}, in {shrinker.builds} builds."]
+    notes = [f"Reduced from {_size(job.model)} nodes to {_size(model)}, in {count(shrinker.builds, 'build')}."]
     if shrinker.out_of_time:
         notes.append("The search ran out of --budget, so a smaller model may fail too.")
     if scrub:
@@ -97,5 +98,5 @@ def _for_all(tolerances: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(text for text in tolerances if ":" not in text)
 
 
-def _count(model: ir.Model) -> int:
+def _size(model: ir.Model) -> int:
     return sum(node.op_type != "Constant" for node in all_nodes(model))

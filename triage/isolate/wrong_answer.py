@@ -17,6 +17,7 @@ from triage.pipeline.attempt import Attempt
 from triage.pipeline.compare import side_by_side
 from triage.pipeline.job import Job
 from triage.pipeline.trial import Trial, run_trial
+from triage.report.wording import count
 from triage.results import Finding
 
 _ALL_BUT_EQUAL = 0.999  # cosine similarity
@@ -51,7 +52,7 @@ def explain_wrong_answer(tried: Attempt, symptom: Finding) -> Finding:
     finding.stage = "compare"
     finding.error_along_graph = sorted(search.points.values(), key=lambda point: point.position)
     builds, seconds = search.builds + rebuilds, time.monotonic() - started
-    tried.notes.append(f"The search for the first wrong node took {builds} builds, {seconds:.0f} s.")
+    tried.notes.append(f"The search for the first wrong node took {count(builds, 'build')}, {seconds:.0f} s.")
     return finding
 
 

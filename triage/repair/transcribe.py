@@ -15,7 +15,8 @@ Attributes = dict[str, ir.Attr]
 
 _LARGEST_FOLDED = 64  # elements: enough for arithmetic on shapes
 # The opsets at which an operator changed its meaning, though not its signature.
-_MEANING_CHANGED = {
+MEANING_CHANGED = {
+    "Resize": 11,
     "Softmax": 13,
     "LogSoftmax": 13,
     "Hardmax": 13,
@@ -33,7 +34,7 @@ def find_schema(op: str, opset: int, domain: str = "") -> onnx.defs.OpSchema | N
 def same_meaning(op: str, inputs: Sequence[object], attributes: Collection[str], written: int, wanted: int) -> bool:
     """Whether a node that was written for one opset can stand unchanged in another."""
     schema = find_schema(op, wanted)
-    if schema is None or min(written, wanted) < _MEANING_CHANGED.get(op, 0) <= max(written, wanted):
+    if schema is None or min(written, wanted) < MEANING_CHANGED.get(op, 0) <= max(written, wanted):
         return False
     return schema.min_input <= len(inputs) <= schema.max_input and all(name in schema.attributes for name in attributes)
 

@@ -14,6 +14,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from triage import __version__
 from triage.errors import TriageError
+from triage.files import read_text
 from triage.report.escape import shorten
 from triage.results import Result
 
@@ -56,16 +57,7 @@ def plain(value: Any) -> Any:
 
 
 def load_report(path: Path) -> Report:
-    import webencodings
-
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise TriageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(data) > MAX_BYTES:
-        raise TriageError(f"{path} is larger than {MAX_BYTES // 2**20} MiB, the limit for a report. Check the path.")
-    return parse_report(webencodings.decode(data, "utf-8")[0], str(path))
+    return parse_report(read_text(path, MAX_BYTES, "a report"), str(path))
 
 
 def parse_report(text: str, name: str = "The text") -> Report:

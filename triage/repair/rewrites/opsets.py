@@ -16,21 +16,11 @@ from triage.graph.walk import all_nodes, node_name, opset
 from triage.repair.apply import replace_nodes
 from triage.repair.extract import Extract, is_self_contained
 from triage.repair.rewrite import Context, Decline, Site, rewrite
+from triage.repair.transcribe import MEANING_CHANGED, find_schema
 
 _OLDEST_SUPPORTED = 7  # by ONNX Runtime and by TensorRT's parsers
 _STEPS_UP = (11, 13, 17)  # where Resize, then the axes inputs, then LayerNormalization took their present form
 _LARGEST_CONSTANT = 2**12  # bytes; the converter reads only axes, sizes and the like
-# The opsets at which an operator changed its meaning or a default, with no sign of it in a node.
-_NEW_MEANING = {
-    "Resize": 11,
-    "Softmax": 13,
-    "LogSoftmax": 13,
-    "Hardmax": 13,
-    "RoiAlign": 16,
-    "GridSample": 20,
-    "DFT": 20,
-    "GroupNormalization": 21,
-}
 
 
 @rewrite("relabel-opset", "opset", "declares the opset that its nodes are written in", cost=0, whole_model=True)
@@ -64,7 +54,7 @@ def opset_down(context: Context, nodes: list[ir.Node]) -> None:
     older = [
         next((version for version in range(current - 1, 0, -1) if not _means_the_same(node, current, version)), 0)
         for node in nodes
-        if node.domain == "" and _schema(node.op_type, current) is not None
+        if node.domain == "" and find_schema(node.op_type, current) is not None
     ]
     target = min((version for version in older if version >= _OLDEST_SUPPORTED), default=current)
     if target == current:
@@ -76,7 +66,7 @@ def convert_opset(context: Context, target: int) -> None:
     current = opset(context.model)
     changed = []
     for node in _standard_nodes(context.model):
-        if _schema(node.op_type, target) is None and _schema(node.op_type, current) is not None:
+        if find_schema(node.op_type, target) is None and find_schema(node.op_type, current) is not None:
             raise Decline(f"opset {target} has no {node.op_type}")
         if not _differs(node, current, target):
             continue
@@ -97,17 +87,13 @@ def _standard_nodes(model: ir.Model) -> Iterator[ir.Node]:
     return (node for node in all_nodes(model) if node.domain == "" and onnx.defs.has(node.op_type))
 
 
-def _schema(op: str, version: int) -> onnx.defs.OpSchema | None:
-    return onnx.defs.get_schema(op, version) if onnx.defs.has(op, version) else None
-
-
 def _differs(node: ir.Node, current: int, target: int) -> bool:
-    old, new = _schema(node.op_type, current), _schema(node.op_type, target)
+    old, new = find_schema(node.op_type, current), find_schema(node.op_type, target)
     return old is not None and new is not None and old.since_version != new.since_version
 
 
 def _is_valid(node: ir.Node, version: int, without: frozenset[str] = frozenset()) -> bool:
-    schema = _schema(node.op_type, version)
+    schema = find_schema(node.op_type, version)
     if schema is None or schema.deprecated:
         return False
     given = set(node.attributes) - without
@@ -122,8 +108,8 @@ def _is_valid(node: ir.Node, version: int, without: frozenset[str] = frozenset()
 
 def _means_the_same(node: ir.Node, current: int, target: int) -> bool:
     """Whether the node holds in the target opset, once the attributes that only state their default are gone."""
-    turning_point = max(_NEW_MEANING.get(node.op_type, 0), _OLDEST_SUPPORTED)
-    if min(current, target) < turning_point <= max(current, target) or _schema(node.op_type, target) is None:
+    turning_point = max(MEANING_CHANGED.get(node.op_type, 0), _OLDEST_SUPPORTED)
+    if min(current, target) < turning_point <= max(current, target) or find_schema(node.op_type, target) is None:
         return False
     gone, old = _foreign_attributes(node, target), onnx.defs.get_schema(node.op_type, current)
     return all(_says_nothing(node, name, old) for name in gone) and _is_valid(node, target, gone)
@@ -176,7 +162,7 @@ def _convert_nodes(context: Context, nodes: list[ir.Node], target: int) -> None:
                 inputs = [copy(each) if each is not None else None for each in made.inputs]
                 attributes: dict[str, Any] = dict(made.attributes)
                 # Before onnx 1.24 the converter leaves attributes behind that the older opset lacks.
-                if (schema := _schema(made.op_type, site.emit.opset)) and _schema(made.op_type, target):
+                if (schema := find_schema(made.op_type, site.emit.opset)) and find_schema(made.op_type, target):
                     for name in _foreign_attributes(made, target):
                         if _says_nothing(made, name, schema):
                             del attributes[name]
