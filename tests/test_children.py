@@ -1,5 +1,6 @@
 """Children that die, hang or are missing. Short of dying, they are the real TensorRT."""
 
+import functools
 import json
 import os
 import signal
@@ -83,7 +84,10 @@ def test_stopping_leaves_no_process_or_file(tmp_path, stop):
     (scratch := tmp_path / "scratch").mkdir()
     (model := tmp_path / "m.onnxtxt").write_text('<ir_version: 8, opset_import: ["" : 17]>' + CHAIN)
     command = [sys.executable, "-m", "triage", "check", model, "--python", dying_python(tmp_path, "time.sleep(600)")]
-    with subprocess.Popen(command, env={**os.environ, "TMPDIR": str(scratch)}, stderr=subprocess.PIPE) as process:
+    environment = {**os.environ, "TMPDIR": str(scratch)}
+    # A shell's background job ignores SIGINT and hands that down, and the tool respects it.
+    hear_ctrl_c = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, preexec_fn=hear_ctrl_c) as process:
         wait_for(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
         process.send_signal(stop)
         assert b"Traceback" not in process.communicate(timeout=60)[1]
