@@ -115,8 +115,7 @@ def _check(bench: Workbench, path: Path, settings: Settings) -> Result:
         if result.findings:
             from triage.repair.offers import offer_fixes
 
-            release = job.target or bench.tensorrt.installation.release
-            offer_fixes(job.typed, job.path, result.findings, job.catalog, release, tried.plan.profile, settings)
+            offer_fixes(job, result.findings, tried.plan.profile)
     return result
 
 

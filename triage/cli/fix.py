@@ -23,9 +23,10 @@ def fix(
 
     Exits with 0 only if the repaired model was written and builds.
     """
-    from triage import repair
+    from triage.pipeline.workbench import Workbench
+    from triage.repair.run import fix_with
 
     settings = flags.settings_for(model)
-    with Progress() as progress:
-        result = repair.fix(model, out, settings, allow=allow or (), force=force, partial=partial, progress=progress)
+    with Progress() as progress, Workbench(settings, progress) as workbench:
+        result = fix_with(workbench, model, out, settings, allow=allow or (), force=force, partial=partial)
     output.finish([result])

@@ -48,7 +48,7 @@ def make_finding(
     return Finding(
         rule=rule.id,
         severity=severity or rule.severity,
-        message=message + (f" ({len(refs)} nodes)" if len(refs) > 1 else ""),
+        message=with_count(message, len(refs)),
         stage=rule.stage,
         predicted=predicted,
         rtx_only=(rule.rtx_only and (on_rtx or subject.release is None)) or (only_rtx_ops and on_rtx),
@@ -58,6 +58,14 @@ def make_finding(
         advice=_advice(rule, subject, set(ops), domains, values),
         neighbours=neighbours,
     )
+
+
+def with_count(message: str, nodes: int) -> str:
+    return f"{message} ({nodes} nodes)" if nodes > 1 else message
+
+
+def without_count(message: str) -> str:
+    return re.sub(r" \(\d+ nodes\)$", "", message)
 
 
 def fill(template: str, values: Mapping[str, object]) -> str | None:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import platform
-import re
 from collections import Counter
 
 from triage import __version__
 from triage.graph.walk import all_nodes, opset
 from triage.pipeline.attempt import Attempt
-from triage.report.escape import visible
+from triage.report.escape import fenced, visible
 from triage.results import Result
 
 _MOST_LOG_LINES = 60
@@ -46,7 +45,4 @@ def bug_report(tried: Attempt, result: Result, inputs_file: str | None) -> str:
 
 
 def _fenced(lines: list[str]) -> str:
-    """Inside a fence longer than any run of backticks, names from the model stay text."""
-    text = "\n".join(map(visible, lines))
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}text\n{text}\n{fence}"
+    return fenced("\n".join(map(visible, lines)))

@@ -6,7 +6,7 @@ import itertools
 from dataclasses import replace
 
 from triage.diagnose.predict import predict
-from triage.graph.describe import describe, find_nodes, neighbourhood
+from triage.graph.describe import find_nodes, point_at
 from triage.graph.walk import all_nodes, first_output
 from triage.inputs.feeds import shapes_text
 from triage.isolate.shrink import Shrinker
@@ -46,8 +46,7 @@ def name_culprit(tried: Attempt, finding: Finding) -> None:
     foreseen = [each for each in predict(job.subject(target=None), job.catalog) if each.severity != "note"]
     suspects = {node: each for each in foreseen for node in find_nodes(job.typed, each.nodes) if node in nodes}
     nodes.sort(key=lambda node: node not in suspects)
-    finding.nodes = describe(job.typed, nodes)
-    finding.neighbours = describe(job.typed, neighbourhood(nodes[0]))
+    point_at(finding, job.typed, nodes)
     these = "This node fails alone" if len(nodes) == 1 else f"These {len(nodes)} nodes fail together"
     finding.facts.append(f"{these} in the same way (found in {count(shrinker.builds, 'build')}).")
     if known := suspects.get(nodes[0]):

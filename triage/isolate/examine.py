@@ -9,12 +9,11 @@ from triage.isolate.wrong_answer import explain_wrong_answer
 from triage.pipeline.attempt import Attempt, attempt
 from triage.pipeline.job import Job
 from triage.pipeline.target import add_predictions
-from triage.results import StageName
 
 
-def examine(job: Job, plan: Plan | None = None, until: StageName = "compare", every_blocker: bool = True) -> Attempt:
+def examine(job: Job, plan: Plan | None = None, every_blocker: bool = True) -> Attempt:
     """All that `check` does to a loaded model. The arguments are those of `attempt`."""
-    tried = attempt(job, plan, until, every_blocker)
+    tried = attempt(job, plan, every_blocker)
     first = tried.findings[0] if tried.trial.failed else None
     if first is not None and job.settings.budget > 0:
         if first.rule == "wrong-output":

@@ -11,6 +11,7 @@ from typing import cast
 
 import onnx_ir as ir
 
+from triage.diagnose.findings import without_count
 from triage.diagnose.predict import predict
 from triage.graph.cut import top_level
 from triage.graph.describe import find_nodes
@@ -99,5 +100,5 @@ def _signature(finding: Finding) -> tuple[str, str]:
     if finding.rule == "unknown":
         return finding.rule, re.sub(r"\S*[\d/_]\S*", "", finding.lines[0] if finding.lines else "")
     if finding.rule in ("crash", "unsupported-operator"):  # the message has the signal, or the operator
-        return finding.rule, re.sub(r" \(\d+ nodes\)$", "", finding.message)
+        return finding.rule, without_count(finding.message)
     return finding.rule, ""

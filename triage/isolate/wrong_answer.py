@@ -8,7 +8,7 @@ from dataclasses import replace
 import onnx_ir as ir
 
 from triage.diagnose.predict import predict
-from triage.graph.describe import describe, find_nodes, neighbourhood
+from triage.graph.describe import describe, find_nodes, point_at
 from triage.graph.walk import ancestors, node_name
 from triage.inputs.feeds import shapes_of
 from triage.isolate.first_wrong import Bisection
@@ -102,8 +102,7 @@ def _known_fault(job: Job, node: ir.Node, search: Bisection) -> Finding | None:
         culprit = next((suspect for suspect in (node, *constants) if suspect in nodes), None)
         if finding.stage == "compare" and culprit is not None:
             finding.severity, finding.predicted = "error", False
-            finding.nodes = describe(job.typed, sorted(nodes, key=lambda other: other is not culprit))
-            finding.neighbours = describe(job.typed, neighbourhood(culprit))
+            point_at(finding, job.typed, sorted(nodes, key=lambda other: other is not culprit))
             return finding
     return None
 

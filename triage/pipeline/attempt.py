@@ -14,7 +14,7 @@ from triage.pipeline.reference import run_reference
 from triage.pipeline.trial import Trial, run_trial
 from triage.pipeline.trtexec import option_notes, trtexec_command
 from triage.pipeline.verdict import decide, stage_list
-from triage.results import Finding, Result, StageName
+from triage.results import Finding, Result
 
 _SEVERITY_ORDER = ("error", "warning", "note")
 
@@ -51,9 +51,7 @@ class Attempt:
         )
 
 
-def attempt(
-    job: Job, plan: Plan | None = None, until: StageName = "compare", every_blocker: bool = True, brief: bool = False
-) -> Attempt:
+def attempt(job: Job, plan: Plan | None = None, every_blocker: bool = True, brief: bool = False) -> Attempt:
     """A given `plan`, such as that of the model before a rewrite, stands for the reference stage.
 
     With `brief`, a model that does not parse gets one sample and no range.
@@ -71,7 +69,7 @@ def attempt(
         bench.abandon(parsing)
         raise
     bench.progress("parsing")
-    trial = run_trial(job, plan, parsing.result(), until)
+    trial = run_trial(job, plan, parsing.result())
     settled = settle_guesses(job, search, plan, trial) if search else Settled(plan, trial)
     plan, trial = settled.plan, settled.trial
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 
 import onnx_ir as ir
 
+from triage.diagnose.findings import with_count, without_count
 from triage.graph.cut import top_level
-from triage.graph.describe import describe, find_nodes, neighbourhood
+from triage.graph.describe import find_nodes, point_at
 from triage.graph.walk import needs
 from triage.inputs.plan import Plan
 from triage.pipeline.failures import trial_findings
@@ -87,26 +88,21 @@ def _add(job: Job, finding: Finding, first: list[Finding], found: list[Finding])
     """Describes the nodes as they stand in the whole model."""
     nodes = find_nodes(job.typed, finding.nodes)
     if nodes:
-        finding.nodes = describe(job.typed, nodes)
-        finding.neighbours = describe(job.typed, neighbourhood(nodes[0]))
+        point_at(finding, job.typed, nodes)
     twin = next((other for other in (*first, *found) if _cause(other) == _cause(finding)), None)
     if twin is None:
         found.append(finding)
         return
     twin.nodes += [ref for ref in finding.nodes if not _among(ref, twin.nodes)]
     if len(twin.nodes) > 1:
-        twin.message = f"{_without_count(twin.message)} ({len(twin.nodes)} nodes)"
+        twin.message = with_count(without_count(twin.message), len(twin.nodes))
 
 
 def _cause(finding: Finding) -> tuple[str, str, str]:
-    message = _without_count(finding.message)
+    message = without_count(finding.message)
     for ref in finding.nodes:
         message = message.replace(ref.name, "")
     return finding.rule, finding.severity, message
-
-
-def _without_count(message: str) -> str:
-    return re.sub(r" \(\d+ nodes\)$", "", message)
 
 
 def _among(ref: NodeRef, refs: list[NodeRef]) -> bool:

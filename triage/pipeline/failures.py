@@ -85,10 +85,8 @@ def _wrong_output(job: Job, trial: Trial) -> Finding:
     ]
     if others := [name for name in dict.fromkeys(each.name for each in wrong) if name != first.name]:
         facts.append(f"Also wrong: {', '.join(others)}.")
-    finding = job.finding("wrong-output", facts=facts, output=first.name, problem=first.problem)
-    if _ties_may_explain(job, trial):
-        finding = job.finding("rounding-ties", facts=facts, output=first.name, problem=first.problem)
-    return finding
+    rule = "rounding-ties" if _ties_may_explain(job, trial) else "wrong-output"
+    return job.finding(rule, facts=facts, output=first.name, problem=first.problem)
 
 
 def _ties_may_explain(job: Job, trial: Trial) -> bool:

@@ -50,6 +50,11 @@ class Job:
         return Release.parse(self.settings.target) if self.settings.target else None
 
     @property
+    def deployed(self) -> Release:
+        """The release that advice and repairs are for."""
+        return self.target or self.bench.tensorrt.installation.release
+
+    @property
     def builds_fp16(self) -> bool:
         return self.settings.fp16 and self.bench.tensorrt.installation.features["fp16"]
 

@@ -16,7 +16,7 @@ STRONGLY_TYPED = (">=11", "rtx")
 
 
 def trtexec_command(job: Job, plan: Plan, shape_inputs: list[str]) -> str:
-    settings, release = job.settings, job.target or job.bench.tensorrt.installation.release
+    settings, release = job.settings, job.deployed
     path = job.path.removesuffix("txt") if job.path.endswith(".onnxtxt") else job.path
     words = ["trtexec", f"--onnx={path}", *_shape_flags(job, plan, shape_inputs)]
     if settings.fp16 and not release.within(STRONGLY_TYPED):

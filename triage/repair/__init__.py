@@ -1,5 +1,1 @@
 """The fix loop and its rewrites."""
-
-from triage.repair.run import fix
-
-__all__ = ["fix"]

@@ -43,7 +43,7 @@ def further_cases(job: Job, plan: Plan, round_: int) -> Iterator[Case]:
     shapes = {slot.name: usual.get(slot.name, plan.profile.shapes[slot.name][1]) for slot in maker.slots}
     rng = np.random.default_rng([abs(job.settings.seed), draw])
     sizing = {value.name for value in size_sources(set(all_nodes(job.typed)))}
-    has_int64 = not (job.target or job.bench.tensorrt.installation.release).within(["<10"])
+    has_int64 = not job.deployed.within(["<10"])
 
     def varied(feed: Feed, kind: str) -> Feed:
         result = dict(feed)

@@ -110,8 +110,7 @@ def _key(finding: Finding) -> Mark:
 
 def context_of(state: State) -> Context:
     job = state.attempt.job
-    release = job.target or job.bench.tensorrt.installation.release
-    return Context(job.typed, release, state.attempt.plan.profile, rest=state.rest)
+    return Context(job.typed, job.deployed, state.attempt.plan.profile, rest=state.rest)
 
 
 def _repeats(state: State, rewrite: Rewrite, finding: Finding) -> int:

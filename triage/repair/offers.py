@@ -6,10 +6,8 @@ import shlex
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-import onnx_ir as ir
-
 from triage.diagnose.catalog import Catalog
-from triage.releases import Release
+from triage.pipeline.job import Job
 from triage.repair.drafts import KINDS, Draft, make_draft, turns
 from triage.repair.relevance import blames_sizes
 from triage.repair.rewrite import Context, Decline
@@ -21,23 +19,15 @@ _REPEATED = ("shape", "min_shape", "max_shape", "value", "plugin", "rules", "ign
 _SINGLE = ("inputs", "python", "tensorrt", "target")
 
 
-def offer_fixes(
-    model: ir.Model,
-    path: str,
-    findings: Sequence[Finding],
-    catalog: Catalog,
-    release: Release,
-    profile: Profile,
-    settings: Settings | None = None,
-) -> None:
-    """`model` has inferred shapes, and stays as it is. The command repeats the `settings` that shape the findings."""
-    base = Context(model, release, profile)
+def offer_fixes(job: Job, findings: Sequence[Finding], profile: Profile) -> None:
+    """The command repeats the settings that shape the findings."""
+    base = Context(job.typed, job.deployed, profile)
     for finding in findings:
         if finding.rule == "unknown" or not is_repairable(finding):
             continue
-        if (draft := first_draft(base, finding, catalog)) is not None:
-            flags = repeated_flags(settings) if settings else ["--target", str(release)] * finding.predicted
-            finding.advice.insert(0, f"{fix_command(path, draft.kinds, flags)}     {draft.summary}")
+        if (draft := first_draft(base, finding, job.catalog)) is not None:
+            command = fix_command(job.path, draft.kinds, repeated_flags(job.settings))
+            finding.advice.insert(0, f"{command}     {draft.summary}")
 
 
 def is_repairable(finding: Finding) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -24,22 +24,6 @@ from triage.results import Result, RewriteKind
 from triage.settings import Settings
 
 _ROUNDS = 3
-
-
-def fix(
-    model: str | Path,
-    output: str | Path,
-    settings: Settings | None = None,
-    *,
-    allow: Collection[str] = (),
-    force: bool = False,
-    partial: bool = False,
-    progress: Callable[[str], None] | None = None,
-) -> Result:
-    """Repairs a model for TensorRT, and writes it to `output` if the repair is complete or `partial` is set."""
-    settings = settings or Settings()
-    with Workbench(settings, progress) as bench:
-        return fix_with(bench, model, output, settings, allow=allow, force=force, partial=partial)
 
 
 def fix_with(

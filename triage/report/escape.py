@@ -23,3 +23,13 @@ def shorten(text: str, limit: int) -> str:
         return text
     kept = (limit - 3) // 2
     return f"{text[:kept]}...{text[-kept:]}"
+
+
+def ticks(text: str, least: int) -> str:
+    """More backticks than any run in the text, so that nothing in it can close a Markdown span or fence."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def fenced(text: str) -> str:
+    fence = ticks(text, 3)
+    return f"{fence}text\n{text}\n{fence}"

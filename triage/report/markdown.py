@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from triage.report import overview, text, wording
-from triage.report.escape import shorten, visible
+from triage.report.escape import fenced, shorten, ticks, visible
 from triage.report.status import exit_code, worst_first
 from triage.report.tables import blocking_rules
 from triage.results import Result
@@ -88,17 +88,15 @@ def _details(result: Result, unfolded: bool) -> str:
 
 
 def _fenced(result: Result) -> str:
-    body = shorten(text.render([result]).rstrip(), _LONGEST_DETAILS)
-    fence = _ticks(body, 3)
-    return f"{fence}text\n{body}\n{fence}"
+    return fenced(shorten(text.render([result]).rstrip(), _LONGEST_DETAILS))
 
 
 def _code(value: str) -> str:
     """A code span is the one place where GitHub makes no link, mention or emoji."""
     value = shorten(visible(value), _LONGEST_CELL)
-    ticks = _ticks(value, 1)
+    mark = ticks(value, 1)
     pad = " " * ("`" in value)
-    return f"{ticks}{pad}{value}{pad}{ticks}" if value.strip() else ""
+    return f"{mark}{pad}{value}{pad}{mark}" if value.strip() else ""
 
 
 def _cell(value: str) -> str:
@@ -108,7 +106,3 @@ def _cell(value: str) -> str:
 def _words(value: str) -> str:
     """For the tool's own words, which a saved report could still have changed."""
     return re.sub(r"[^A-Za-z0-9 ,]", "?", value[:_LONGEST_CELL])
-
-
-def _ticks(value: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", value))])
